@@ -32,6 +32,12 @@ type Job struct {
 	Submitted Time `json:"submitted"`
 	Eligible  Time `json:"eligible"`             // since when nothing has held it
 	NotBefore Time `json:"not_before,omitempty"` // qsub -a
+	// Parked is since when the job has been one that can never run, or 0. Its age
+	// stands still from then.
+	Parked Time `json:"parked,omitempty"`
+	// FailedToStart is set once a start has failed through the job's own fault. It
+	// may still use free nodes, but no job is preempted for it.
+	FailedToStart bool `json:"failed_to_start,omitempty"`
 	// Blocked is set when something that the core cannot see keeps the job from
 	// starting: a hold, a dependency, or a request that cannot be honoured.
 	Blocked    Reason   `json:"blocked,omitzero"`

@@ -30,6 +30,8 @@ type Node struct {
 	GPUModels []string `json:"gpu_models,omitempty"`
 	GPUMemory Bytes    `json:"gpu_memory,omitempty"` // of its smallest GPU; 0 if unknown
 	Load      float64  `json:"load"`
+	ACL       *ACL     `json:"acl,omitempty"`   // whose jobs may run here; nil for everyone's
+	Until     Time     `json:"until,omitempty"` // every job must end by then; 0 if the node stays
 
 	// The rest comes from the site's configuration.
 	Partition string `json:"partition,omitempty"`

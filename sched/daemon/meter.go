@@ -78,6 +78,10 @@ func (m *meter) paused(j *sched.Job, now sched.Time) sched.Duration {
 	return r.Job.Paused
 }
 
+// asStarted returns a started job as the planner is to see it. The pointer stays
+// the same for as long as the job does.
+func (m *meter) asStarted(j *sched.Job) *sched.Job { return j }
+
 func compareStarts(a, b *sched.Job) int { return int((a.Started - b.Started) / (sameStart + 1)) }
 
 // logged takes in one record of the accounting log.

@@ -38,6 +38,7 @@ type jobFields struct {
 	eligible sched.Time
 	paused   sched.Duration
 	resume   bool
+	failed   bool
 }
 
 type nodeKey struct {
@@ -59,7 +60,7 @@ func (d *Daemon) snapshot() *sched.Snapshot {
 	d.overlay = overlay{make(map[jobKey]*sched.Job, len(last.jobs)), make(map[nodeKey]*sched.Node, len(s.Nodes))}
 
 	for i, n := range s.Nodes {
-		key := nodeKey{n, d.trouble.nodes[n.Name].inForce(d.clock.steady())}
+		key := nodeKey{n, d.trouble.closes(n.Name, d.clock.steady())}
 		if s.Nodes[i] = last.nodes[key]; s.Nodes[i] == nil {
 			s.Nodes[i] = d.configure(n)
 			if key.backedOff != "" && s.Nodes[i].State == sched.NodeUp {
@@ -69,8 +70,10 @@ func (d *Daemon) snapshot() *sched.Snapshot {
 		d.overlay.nodes[key] = s.Nodes[i]
 	}
 	for i, j := range s.Jobs {
-		_, controlled := d.controls[j.ID]
-		if _, failed := d.trouble.jobs[j.ID]; j.State == sched.Waiting && !controlled && !failed {
+		if j.State != sched.Waiting {
+			j = d.meter.asStarted(j)
+			s.Jobs[i] = j
+		} else if _, controlled := d.controls[j.ID]; !controlled && !d.trouble.concerns(j) {
 			continue
 		}
 		key := jobKey{j, d.fieldsOf(j, s.Now)}
@@ -81,6 +84,7 @@ func (d *Daemon) snapshot() *sched.Snapshot {
 			changed := *j
 			changed.State, changed.Blocked, changed.Override = key.state, key.blocked, key.override
 			changed.Eligible, changed.Paused, changed.Resume = key.eligible, key.paused, key.resume
+			changed.FailedToStart = key.failed
 			s.Jobs[i] = &changed
 		}
 		d.overlay.jobs[key] = s.Jobs[i]
@@ -89,7 +93,7 @@ func (d *Daemon) snapshot() *sched.Snapshot {
 }
 
 func fieldsAsRead(j *sched.Job) jobFields {
-	return jobFields{j.State, j.Blocked, j.Override, j.Eligible, j.Paused, j.Resume}
+	return jobFields{j.State, j.Blocked, j.Override, j.Eligible, j.Paused, j.Resume, j.FailedToStart}
 }
 
 func (d *Daemon) fieldsOf(j *sched.Job, now sched.Time) jobFields {
@@ -102,13 +106,13 @@ func (d *Daemon) fieldsOf(j *sched.Job, now sched.Time) jobFields {
 		f.paused, f.resume = d.meter.paused(j, now), control.Resume && f.state == sched.Suspended
 		return f
 	}
+	var backedOff sched.Reason
+	backedOff, f.failed = d.trouble.holdsBack(j, d.clock.steady())
 	if len(control.Holds) > 0 {
 		hold := control.Holds[0]
 		f.blocked = sched.Reason{Cause: sched.Held, Text: fmt.Sprintf("%s hold, set in lanai by %s", hold.Kind, hold.By)}
-	} else if failed, ok := d.trouble.jobs[j.ID]; ok && f.blocked.Cause == "" {
-		if cause := failed.inForce(d.clock.steady()); cause != "" {
-			f.blocked = sched.Reason{Cause: sched.StartFailed, Text: cause}
-		}
+	} else if f.blocked.Cause == "" {
+		f.blocked = backedOff
 	}
 	return f
 }

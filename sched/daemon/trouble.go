@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"lanai/sched"
 	"lanai/sched/torque"
 )
 
@@ -51,6 +52,23 @@ func (f failure) inForce(now time.Duration) string {
 		return f.cause
 	}
 	return ""
+}
+
+// closes returns why a node takes no jobs for now, or "".
+func (t *trouble) closes(node string, now time.Duration) string { return t.nodes[node].inForce(now) }
+
+// concerns reports whether a start of the job has failed lately.
+func (t *trouble) concerns(j *sched.Job) bool {
+	_, failed := t.jobs[j.ID]
+	return failed
+}
+
+// holdsBack returns why a waiting job may not be tried for now, if anything does.
+func (t *trouble) holdsBack(j *sched.Job, now time.Duration) (why sched.Reason, ownFault bool) {
+	if cause := t.jobs[j.ID].inForce(now); cause != "" {
+		why = sched.Reason{Cause: sched.StartFailed, Text: cause}
+	}
+	return why, false
 }
 
 func backoff(count int) time.Duration {

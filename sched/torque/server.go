@@ -126,7 +126,7 @@ func inheritedDefault(queue, server pbsproto.Object, resource string) string {
 func readQueue(o, server pbsproto.Object, site *request.Site) *sched.Queue {
 	q := &sched.Queue{
 		Name: o.Name, Stopped: !truth(o.Get("started")), Priority: number(o.Get("Priority")),
-		MaxRunning: bound(o.Get("max_running")), MaxUserRunning: bound(o.Get("max_user_run")),
+		Caps: sched.Caps{MaxRunning: bound(o.Get("max_running")), MaxUserRunning: bound(o.Get("max_user_run"))},
 	}
 	// With acl_host_enable, the list says who may submit, not where jobs run.
 	if list := splitList(o.Get("acl_hosts")); len(list) > 0 && !truth(o.Get("acl_host_enable")) {

@@ -1,0 +1,43 @@
+package store
+
+import (
+	"slices"
+
+	"lanai/sched"
+)
+
+// HoldKind is one of the holds that lanai keeps itself, apart from Torque's.
+type HoldKind string
+
+// The kinds of hold, as Maui names them.
+const (
+	UserHold   HoldKind = "user"
+	SystemHold HoldKind = "system"
+	BatchHold  HoldKind = "batch"
+)
+
+// Hold keeps a job from starting until it is released.
+type Hold struct {
+	Kind HoldKind   `json:"kind"`
+	By   string     `json:"by"`
+	At   sched.Time `json:"at"`
+}
+
+// Control is what lanai has decided about one job, and Torque does not know.
+type Control struct {
+	Submitted sched.Time     `json:"submitted"` // tells the job from a later one with the same id
+	Holds     []Hold         `json:"holds,omitempty"`
+	Released  sched.Time     `json:"released,omitempty"` // when its last hold was lifted
+	Override  sched.Override `json:"override,omitzero"`
+	Resume    bool           `json:"resume,omitempty"` // suspended by preemption, so lanai resumes it
+}
+
+// IsZero reports whether there is nothing to remember.
+func (c Control) IsZero() bool {
+	return len(c.Holds) == 0 && c.Released == 0 && c.Override == sched.Override{} && !c.Resume
+}
+
+// Has reports whether the job is under a hold of that kind.
+func (c Control) Has(kind HoldKind) bool {
+	return slices.ContainsFunc(c.Holds, func(h Hold) bool { return h.Kind == kind })
+}
