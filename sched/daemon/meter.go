@@ -319,3 +319,6 @@ func (m *meter) shift(now sched.Time, jump sched.Duration) {
 	}
 	m.reload = true
 }
+
+// launched takes note of a start that lanai is about to send.
+func (m *meter) launched(start sched.Start) {}
