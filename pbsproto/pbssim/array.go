@@ -63,7 +63,7 @@ func (s *Server) growArray(a *array) {
 			id: strings.Replace(entry.id, "[]", "["+index+"]", 1), name: entry.name + "-" + index,
 			user: entry.user, group: entry.group, queue: entry.queue, queued: s.now.Unix(),
 			holds: entry.holds, notBefore: entry.notBefore, depends: slices.Clone(entry.depends),
-			runTime: entry.runTime, endStatus: entry.endStatus, overruns: entry.overruns,
+			runTime: entry.runTime, endStatus: entry.endStatus, overruns: entry.overruns, prologueExit: entry.prologueExit,
 			attrs: with(slices.Clone(entry.attrs), pbsproto.Attr{Name: "job_array_request", Op: pbsproto.OpUnset}),
 			array: a, index: a.uncreated[0],
 		}

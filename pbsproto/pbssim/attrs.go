@@ -18,7 +18,8 @@ var (
 		resources_available resources_default resources_max resources_assigned max_running max_user_run max_group_run
 		max_user_queuable max_slot_limit max_job_array_size scheduler_iteration node_check_rate tcp_timeout job_stat_rate
 		poll_jobs down_on_error mom_job_sync keep_completed next_job_number net_counter moab_array_compatible
-		server_name default_node node_pack comment extra_resc submit_hosts kill_delay display_job_server_suffix`)
+		server_name default_node node_pack comment extra_resc submit_hosts kill_delay display_job_server_suffix
+		job_exclusive_on_use`)
 	queueAttrs = words(`queue_type Priority total_jobs state_count enabled started mtime max_queuable max_user_queuable
 		max_running max_user_run max_group_run acl_hosts acl_host_enable acl_users acl_user_enable acl_groups
 		acl_group_enable acl_group_sloppy acl_logic_or resources_default resources_max resources_min resources_available
@@ -41,7 +42,7 @@ var (
 	newerResources = words(`gpus mics`)
 	durations      = words(`walltime cput pcput`)
 	booleans       = words(`scheduling queryxjobs enabled started acl_host_enable acl_user_enable acl_group_enable
-		Rerunable fault_tolerant node_exclusive down_on_error moab_array_compatible from_route_only interactive`)
+		Rerunable fault_tolerant node_exclusive down_on_error moab_array_compatible from_route_only interactive job_exclusive_on_use`)
 )
 
 func words(list string) map[string]bool {

@@ -11,6 +11,7 @@ import (
 
 var (
 	readOnlyJobAttrs = words(`Job_Owner job_state queue server ctime mtime qtime etime exec_host euser egroup start_time`)
+	alterableSizes   = words(`mem pmem vmem`) // of a running job
 	fatalSignals     = map[string]int{"HUP": 1, "INT": 2, "QUIT": 3, "KILL": 9, "USR1": 10, "USR2": 12, "TERM": 15}
 	harmlessSignals  = words(`NULL CONT STOP TSTP WINCH CHLD URG 0`)
 )
@@ -27,6 +28,9 @@ func (s *Server) Release(id string) error {
 
 // Delete ends a job or an array, as qdel does.
 func (s *Server) Delete(id string) error { return s.as(&request{kind: wire.DeleteJob, id: id}) }
+
+// Rerun sends a running job back to its queue, as qrerun does.
+func (s *Server) Rerun(id string) error { return s.as(&request{kind: wire.RerunJob, id: id}) }
 
 // Alter changes a job, as qalter does.
 func (s *Server) Alter(id string, changes ...pbsproto.Attr) error {
@@ -178,7 +182,7 @@ func (s *Server) modify(q *request, j *job) error {
 		switch {
 		case readOnlyJobAttrs[a.Name], a.Name == "comment" && q.rights < asOperator, a.Resource == "neednodes" && q.rights < asManager:
 			return refuse(pbsproto.CodeReadOnlyAttr, "Cannot set attribute, read only or insufficient permission  %s", a.Name)
-		case j.active() && a.Name == resourceList && !durations[a.Resource]:
+		case j.active() && a.Name == resourceList && !durations[a.Resource] && !alterableSizes[a.Resource]:
 			return refuse(pbsproto.CodeJobRunning, "Cannot modify attribute while job running  %s.%s", a.Name, a.Resource)
 		}
 	}

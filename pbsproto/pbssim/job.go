@@ -22,7 +22,9 @@ const (
 
 // Exit statuses that Torque gives.
 const (
+	exitAborted  = -2
 	exitRetry    = -3
+	exitPrologue = -14 // what 6.1 has for exitRetry after a prologue
 	exitWalltime = -11
 	exitKilled   = 271
 )
@@ -38,19 +40,20 @@ type job struct {
 
 	created, queued, modified, eligible, notBefore, started, completed int64
 
-	runTime    time.Duration // zero is until it is ended
-	overruns   bool
-	endStatus  int
-	starts     int
-	run        int // changes whenever a planned end stops applying
-	ranBefore  time.Duration
-	resumed    time.Time
-	launched   bool // the MOM has taken it
-	stuck      bool
-	exitStatus string
-	shares     []share
-	execHost   string
-	execGPUs   string
+	runTime      time.Duration // zero is until it is ended
+	overruns     bool
+	prologueExit int
+	endStatus    int
+	starts       int
+	run          int // changes whenever a planned end stops applying
+	ranBefore    time.Duration
+	resumed      time.Time
+	launched     bool // the MOM has taken it
+	stuck        bool
+	exitStatus   string
+	shares       []share
+	execHost     string
+	execGPUs     string
 
 	array      *array // of which this is an element
 	elements   *array // of which this is the array's own entry

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"lanai/pbsproto"
@@ -32,10 +33,21 @@ type Node struct {
 	// MOMDead fails starts here, although the node looks well until the first
 	// is tried. Its jobs cannot end until the MOM is back.
 	MOMDead bool
-	// MOMDelay is how long the MOM takes over a start.
+	// MOMDelay is how long, in real time, the MOM takes to answer a start, as it
+	// does while a prologue runs. It deals with one start at a time.
 	MOMDelay time.Duration
+	// PrologueTime is how long, on the server's clock, the prologue goes on after
+	// the MOM has answered. The job is shown as running meanwhile.
+	PrologueTime time.Duration
 	// PrologueFails sends each job that starts here back to the queue.
 	PrologueFails bool
+	// PrologueAborts ends each job that starts here with exit status -2, as a prologue that exits 1 does.
+	PrologueAborts bool
+
+	// ACL and TTL are the attributes of those names, which 6.1 stores and leaves to the scheduler.
+	ACL, TTL string
+	// TimeShared makes it a node written NAME:ts, which 2.5 starts jobs on only by its bare name.
+	TimeShared bool
 }
 
 type node struct {
@@ -43,7 +55,8 @@ type node struct {
 	cores     []*job // by index; nil is free
 	gpus      []gpu
 	knownDead bool
-	whenBack  []func() // what is waiting for a dead MOM
+	mom       sync.Mutex // held while the MOM deals with a start
+	whenBack  []func()   // what is waiting for a dead MOM
 }
 
 // AddNode adds a node.
@@ -138,10 +151,18 @@ func (s *Server) nodeState(n *node) string {
 	if n.knownDead || s.unhealthy(n) || n.MOMDead && s.is2() {
 		state = edit(state, pbsproto.Attr{Op: pbsproto.OpAdd, Value: "down"})
 	}
-	if !slices.Contains(n.cores, nil) {
+	if !slices.Contains(n.cores, nil) || s.heldExclusively(n) {
 		state = edit(state, pbsproto.Attr{Op: pbsproto.OpAdd, Value: "job-exclusive"})
 	}
 	return cmp.Or(state, "free")
+}
+
+// heldExclusively reports whether a job keeps the node's free cores from all others.
+func (s *Server) heldExclusively(n *node) bool {
+	always := s.attrs.Get("job_exclusive_on_use") == "True"
+	return !s.is2() && slices.ContainsFunc(n.cores, func(j *job) bool {
+		return j != nil && (always || j.attrs.Get("node_exclusive") == "True")
+	})
 }
 
 func (s *Server) nodeAttrs(n *node) pbsproto.Attrs {
@@ -149,9 +170,13 @@ func (s *Server) nodeAttrs(n *node) pbsproto.Attrs {
 	if s.is6() && s.unhealthy(n) {
 		note = cmp.Or(note, n.Message)
 	}
+	kind := "cluster"
+	if n.TimeShared {
+		kind = "time-shared"
+	}
 	attrs := pbsproto.Attrs{
 		pbsproto.Set("state", s.nodeState(n)), number("np", n.Cores),
-		pbsproto.Set("properties", strings.Join(n.Properties, ",")), pbsproto.Set("ntype", "cluster"),
+		pbsproto.Set("properties", strings.Join(n.Properties, ",")), pbsproto.Set("ntype", kind),
 		pbsproto.Set("jobs", s.nodeJobs(n)), pbsproto.Set("status", s.momStatus(n)),
 		pbsproto.Set("note", note), pbsproto.Set("gpu_status", n.GPUStatus),
 	}
@@ -162,7 +187,7 @@ func (s *Server) nodeAttrs(n *node) pbsproto.Attrs {
 		attrs = append(attrs, number("mom_service_port", 15002), number("mom_manager_port", 15003))
 	}
 	if s.is6() {
-		attrs = append(attrs, pbsproto.Set("power_state", "Running"))
+		attrs = append(attrs, pbsproto.Set("power_state", "Running"), pbsproto.Set("acl", n.ACL), pbsproto.Set("TTL", n.TTL))
 	}
 	return slices.DeleteFunc(attrs, func(a pbsproto.Attr) bool { return a.Value == "" })
 }

@@ -42,11 +42,14 @@ func (s *Server) runJob(q *request, j *job) error {
 		return nil
 	}
 	if delay > 0 {
+		mom := &shares[0].node.mom
 		s.unlock()
+		mom.Lock()
 		select {
 		case <-time.After(delay):
 		case <-s.ctx.Done():
 		}
+		mom.Unlock()
 		s.lock()
 	}
 	if err := s.launch(j, run); q.kind == wire.RunJob {
@@ -134,16 +137,47 @@ func (s *Server) launch(j *job, run int) error {
 		return refuse(pbsproto.CodeSisterFailed, "cannot send join job to all sisters")
 	}
 	s.record('S', j)
-	if slices.ContainsFunc(j.shares, func(sh share) bool { return sh.node.PrologueFails }) {
-		j.exitStatus = strconv.Itoa(exitRetry)
-		s.sendBack(j)
-		return nil
-	}
-	j.launched = true
-	s.planEnd(j)
-	s.reviewDependents(j)
-	if j.array != nil {
-		s.reviewDependents(j.array.entry)
+	if wait := j.shares[0].node.PrologueTime; wait > 0 {
+		start := j.starts
+		s.after(wait, func() {
+			if j.active() && j.starts == start {
+				s.endPrologues(j)
+			}
+		})
+	} else {
+		s.endPrologues(j)
 	}
 	return nil
+}
+
+// endPrologues runs the job's script, unless a prologue has failed. The nodes' own come first.
+func (s *Server) endPrologues(j *job) {
+	exit := 0
+	switch {
+	case slices.ContainsFunc(j.shares, func(sh share) bool { return sh.node.PrologueFails }):
+		exit = 2
+	case j.shares[0].node.PrologueAborts:
+		exit = 1
+	case j.attrs.Resource(resourceList, "prologue") != "":
+		exit = j.prologueExit
+	}
+	switch exit {
+	case 0:
+		j.launched = true
+		if j.state == running {
+			s.planEnd(j)
+		}
+		s.reviewDependents(j)
+		if j.array != nil {
+			s.reviewDependents(j.array.entry)
+		}
+	case 1:
+		s.finish(j, exitAborted)
+	default:
+		j.exitStatus = strconv.Itoa(exitRetry)
+		if s.is6() {
+			j.exitStatus = strconv.Itoa(exitPrologue)
+		}
+		s.sendBack(j)
+	}
 }

@@ -33,6 +33,9 @@ type Job struct {
 	ExitStatus int
 	// Overruns keeps the MOM from ending the job at its walltime.
 	Overruns bool
+	// PrologueExit is how the job's own prologue exits: 1 ends the job, and more sends it back
+	// to the queue. Unless Resources names a prologue, a job with one gets "prologue=own.sh".
+	PrologueExit int
 }
 
 // Submit queues a job and returns its id.
@@ -44,6 +47,7 @@ func (s *Server) Submit(spec Job) (string, error) {
 	}
 	j.group = cmp.Or(spec.Group, j.group)
 	j.runTime, j.endStatus, j.overruns = spec.RunTime, spec.ExitStatus, spec.Overruns
+	j.prologueExit = spec.PrologueExit
 	s.commit(j)
 	return j.id, nil
 }
@@ -60,6 +64,9 @@ func (s *Server) qsubAttrs(spec Job) pbsproto.Attrs {
 	}
 	if !spec.After.IsZero() {
 		attrs = append(attrs, number("Execution_Time", spec.After.Unix()))
+	}
+	if spec.PrologueExit != 0 {
+		attrs = append(attrs, pbsproto.SetResource("prologue", "own.sh"))
 	}
 	for _, item := range split(spec.Resources) {
 		resource, value, _ := strings.Cut(strings.TrimSpace(item), "=")
