@@ -97,13 +97,14 @@ func (rules *nodeRules) matching(host string) []*nodeRule {
 }
 
 // ApplyNode gives a node, as just read from Torque, its [node] settings. A node
-// that is up with a Load of max_load or more becomes busy. The node's slices
-// are replaced, never written to.
+// that is up with a Load of max_load or more becomes busy. No setting shares a
+// node more widely than Torque does. The node's slices are replaced, never written to.
 func (c *Config) ApplyNode(n *sched.Node) {
 	var maxLoad float64
+	var access sched.Access
 	for _, r := range c.nodes.matching(n.Name) {
 		n.Partition = cmp.Or(r.partition, n.Partition)
-		n.Access = cmp.Or(r.access, n.Access)
+		access = cmp.Or(r.access, access)
 		n.MaxJobs = cmp.Or(r.maxJobs, n.MaxJobs)
 		maxLoad = cmp.Or(r.maxLoad, maxLoad)
 		for _, property := range r.properties {
@@ -115,6 +116,9 @@ func (c *Config) ApplyNode(n *sched.Node) {
 			named.Count -= n.Capacity.Count(named.Name)
 			n.Capacity = n.Capacity.Plus(sched.Resources{Named: []sched.Named{named}}, 1)
 		}
+	}
+	if access != "" {
+		n.Access = n.Access.Stricter(access)
 	}
 	if n.MaxJobs == sched.Unlimited {
 		n.MaxJobs = 0
