@@ -31,6 +31,7 @@ func (d *Daemon) cycle(ctx context.Context) {
 	took.Plan = watch.lap()
 
 	if err == nil {
+		d.updateParking(plan)
 		d.act(snapshot, plan)
 	} else {
 		d.refuseForced(err)

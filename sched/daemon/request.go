@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -142,10 +141,9 @@ func (d *Daemon) commit(b *store.Batch) error {
 	for _, e := range b.Audit[:min(len(b.Audit), mostLogged)] {
 		d.log.Info("change", "actor", e.Actor, "action", e.Action, "target", e.Target, "detail", e.Detail)
 	}
-	if len(b.Controls) > 0 {
-		d.controls = maps.Clone(d.controls)
-		maps.Copy(d.controls, b.Controls)
-		maps.DeleteFunc(d.controls, func(_ string, c store.Control) bool { return c.IsZero() })
+	d.controls = d.controls.with(b.Controls)
+	for id := range b.Controls {
+		delete(d.unsaved.Controls, id) // it is older, and must not be written over this one
 	}
 	d.reservations = slices.DeleteFunc(d.reservations, func(r *sched.Reservation) bool {
 		_, changed := b.Reservations[r.Name]

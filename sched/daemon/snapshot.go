@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"fmt"
+	"maps"
 
 	"lanai/sched"
 	"lanai/sched/store"
@@ -18,16 +19,25 @@ func (c controls) of(j *sched.Job) store.Control {
 	return store.Control{Submitted: j.Submitted}
 }
 
+// with returns the controls after some changes.
+func (c controls) with(changes map[string]store.Control) controls {
+	if len(changes) == 0 {
+		return c
+	}
+	next := maps.Clone(c)
+	for id, control := range changes {
+		if next[id] = control; control.IsZero() {
+			delete(next, id)
+		}
+	}
+	return next
+}
+
 // overlay remembers the changed copies of jobs and nodes, since the planner
 // saves work on each one whose pointer stays the same.
 type overlay struct {
-	jobs  map[jobKey]*sched.Job
+	jobs  map[*sched.Job]*sched.Job // by the job as read
 	nodes map[nodeKey]*sched.Node
-}
-
-type jobKey struct {
-	read *sched.Job
-	jobFields
 }
 
 // jobFields are those of a job on which lanai has a say.
@@ -36,6 +46,7 @@ type jobFields struct {
 	blocked  sched.Reason
 	override sched.Override
 	eligible sched.Time
+	parked   sched.Time
 	paused   sched.Duration
 	resume   bool
 	failed   bool
@@ -57,7 +68,7 @@ func (d *Daemon) snapshot() *sched.Snapshot {
 		}
 	}
 	last := d.overlay
-	d.overlay = overlay{make(map[jobKey]*sched.Job, len(last.jobs)), make(map[nodeKey]*sched.Node, len(s.Nodes))}
+	d.overlay = overlay{make(map[*sched.Job]*sched.Job, len(last.jobs)), make(map[nodeKey]*sched.Node, len(s.Nodes))}
 
 	for i, n := range s.Nodes {
 		key := nodeKey{n, d.trouble.closes(n.Name, d.clock.steady())}
@@ -76,35 +87,40 @@ func (d *Daemon) snapshot() *sched.Snapshot {
 		} else if _, controlled := d.controls[j.ID]; !controlled && !d.trouble.concerns(j) {
 			continue
 		}
-		key := jobKey{j, d.fieldsOf(j, s.Now)}
-		if key.jobFields == fieldsAsRead(j) {
+		f := d.fieldsOf(j, s.Now)
+		if f == fieldsIn(j) {
 			continue
 		}
-		if s.Jobs[i] = last.jobs[key]; s.Jobs[i] == nil {
-			changed := *j
-			changed.State, changed.Blocked, changed.Override = key.state, key.blocked, key.override
-			changed.Eligible, changed.Paused, changed.Resume = key.eligible, key.paused, key.resume
-			changed.FailedToStart = key.failed
-			s.Jobs[i] = &changed
+		if s.Jobs[i] = last.jobs[j]; s.Jobs[i] == nil || fieldsIn(s.Jobs[i]) != f {
+			s.Jobs[i] = f.appliedTo(*j)
 		}
-		d.overlay.jobs[key] = s.Jobs[i]
+		d.overlay.jobs[j] = s.Jobs[i]
 	}
 	return s
 }
 
-func fieldsAsRead(j *sched.Job) jobFields {
-	return jobFields{j.State, j.Blocked, j.Override, j.Eligible, j.Paused, j.Resume, j.FailedToStart}
+func fieldsIn(j *sched.Job) jobFields {
+	return jobFields{j.State, j.Blocked, j.Override, j.Eligible, j.Parked, j.Paused, j.Resume, j.FailedToStart}
+}
+
+func (f jobFields) appliedTo(j sched.Job) *sched.Job {
+	j.State, j.Blocked, j.Override, j.Eligible = f.state, f.blocked, f.override, f.eligible
+	j.Parked, j.Paused, j.Resume, j.FailedToStart = f.parked, f.paused, f.resume, f.failed
+	return &j
 }
 
 func (d *Daemon) fieldsOf(j *sched.Job, now sched.Time) jobFields {
-	f, control := fieldsAsRead(j), d.controls.of(j)
-	f.override, f.eligible = control.Override, max(f.eligible, control.Released)
+	f, control := fieldsIn(j), d.controls.of(j)
+	f.override, f.eligible = control.Override, max(f.eligible, control.Released, control.Eligible)
 	if j.State != sched.Waiting {
 		if m, ok := d.moves[j.ID]; ok && m.underWay(j) {
 			f.state = m.shownAs
 		}
 		f.paused, f.resume = d.meter.paused(j, now), control.Resume && f.state == sched.Suspended
 		return f
+	}
+	if control.Parked != 0 && !excused(control, d.cluster, j) {
+		f.parked = max(control.Parked, f.eligible)
 	}
 	var backedOff sched.Reason
 	backedOff, f.failed = d.trouble.holdsBack(j, d.clock.steady())
