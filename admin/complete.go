@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"lanai/sched/units"
 )
 
 // maxListed keeps Tab from pouring every job id down the screen.
@@ -49,7 +51,7 @@ func (e *editor) choices(before []string, typed string) []string {
 		choices = append(choices, "exit")
 	}
 	choices = slices.DeleteFunc(choices, func(word string) bool {
-		return !strings.HasPrefix(word, typed) || Printable(word) != word
+		return !strings.HasPrefix(word, typed) || units.Printable(word) != word
 	})
 	slices.Sort(choices)
 	return slices.Compact(choices)

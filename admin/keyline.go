@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"lanai/sched/units"
 )
 
 const minRSABits = 2048
@@ -35,7 +37,7 @@ func parseKeyLine(line string, role Role) (listedKey, error) {
 	if err := checkKeyType(public); err != nil {
 		return listedKey{}, err
 	}
-	key := listedKey{fingerprint: ssh.FingerprintSHA256(public), comment: Printable(comment), role: role}
+	key := listedKey{fingerprint: ssh.FingerprintSHA256(public), comment: units.Printable(comment), role: role}
 	for _, option := range options {
 		if err := key.apply(option); err != nil {
 			return listedKey{}, err

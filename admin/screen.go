@@ -1,6 +1,10 @@
 package admin
 
-import "sync"
+import (
+	"sync"
+
+	"lanai/sched/units"
+)
 
 // A view's memory grows with the size that the caller claims.
 const (
@@ -21,7 +25,7 @@ type screen struct {
 
 // describe must be called before the screen is used in a session.
 func (s *screen) describe(term string, noColor bool) {
-	s.term = Printable(term[:min(len(term), maxTermName)])
+	s.term = units.Printable(term[:min(len(term), maxTermName)])
 	s.noColor = noColor || term == "dumb"
 }
 

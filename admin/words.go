@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
+
+	"lanai/sched/units"
 )
 
 const blanks = " \t\r\n"
@@ -96,12 +97,5 @@ func quoteWord(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
-// Printable keeps other people's text from acting on a terminal or a log.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return '?'
-	}, text)
-}
+// Printable is [units.Printable].
+func Printable(text string) string { return units.Printable(text) }

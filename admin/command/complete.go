@@ -9,6 +9,7 @@ import (
 	"lanai/admin"
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/units"
 )
 
 // CompleteCommand, followed by words, prints what [Tree.Complete] gives for
@@ -39,7 +40,7 @@ func (t *Tree) Complete(caller admin.Caller, words []string) []string {
 	}
 	typed := words[len(words)-1]
 	choices := slices.DeleteFunc(t.choices(caller, words[:len(words)-1], typed), func(choice string) bool {
-		return !strings.HasPrefix(choice, typed) || clean(choice) != choice
+		return !strings.HasPrefix(choice, typed) || units.Printable(choice) != choice
 	})
 	slices.Sort(choices)
 	return slices.Compact(choices)

@@ -9,12 +9,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"charm.land/lipgloss/v2"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // A page is the only way from a command to its caller. Users choose the names of
@@ -47,22 +48,6 @@ const (
 	yellow tint = "33"
 )
 
-// unsafeRune reports whether r could move the cursor, start an escape sequence
-// or reorder the text around it.
-func unsafeRune(r rune) bool {
-	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// clean returns text with a question mark for each unsafe character.
-func clean(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unsafeRune(r) {
-			return '?'
-		}
-		return r
-	}, text)
-}
-
 func printableASCII(line []byte) bool {
 	for _, c := range line {
 		if c < ' ' || c > '~' {
@@ -74,7 +59,7 @@ func printableASCII(line []byte) bool {
 
 func (p *page) endLine(t tint) {
 	if line := p.buf[p.start:]; !printableASCII(line) {
-		p.buf = append(p.buf[:p.start], clean(string(line))...)
+		p.buf = append(p.buf[:p.start], units.Printable(string(line))...)
 	}
 	if p.color && t != plain {
 		p.buf = fmt.Appendf(p.buf[:p.start], "\x1b[%sm%s\x1b[0m", t, string(p.buf[p.start:]))
@@ -105,7 +90,7 @@ func (p *page) blank() { p.endLine(plain) }
 // paragraph writes text after lead, breaking it between words to fit a terminal.
 func (p *page) paragraph(t tint, lead, text string) {
 	const narrowest = 20
-	text = clean(text)
+	text = units.Printable(text)
 	if room := p.width - len(lead); room >= narrowest {
 		text = lipgloss.Wrap(text, room, "")
 	}
@@ -191,13 +176,16 @@ func (p *page) json(v result) error {
 		return err
 	}
 	for rest := text.Bytes(); ; {
-		i := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && unsafeRune(r) })
+		i := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && units.Unsafe(r) })
 		if i < 0 {
 			p.buf = append(p.buf, rest...)
 			return p.flush()
 		}
 		r, size := utf8.DecodeRune(rest[i:])
-		p.buf = fmt.Appendf(append(p.buf, rest[:i]...), `\u%04x`, r)
+		p.buf = append(p.buf, rest[:i]...)
+		for _, unit := range utf16.AppendRune(nil, r) {
+			p.buf = fmt.Appendf(p.buf, `\u%04x`, unit)
+		}
 		rest = rest[i+size:]
 	}
 }
@@ -207,7 +195,7 @@ func (p *page) json(v result) error {
 func (p *page) csv(cells ...string) {
 	safe := make([]string, len(cells))
 	for i, cell := range cells {
-		safe[i] = clean(cell)
+		safe[i] = units.Printable(cell)
 		if _, err := strconv.ParseFloat(cell, 64); err != nil && strings.IndexAny(strings.TrimSpace(safe[i]), "=+-@") == 0 {
 			safe[i] = "'" + safe[i]
 		}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"lanai/sched/units"
 )
 
 // A family is one metric in one scrape. Values with the same labels add up.
@@ -22,7 +24,7 @@ const separator = "\xff"
 func (f *family) add(value float64, labels ...string) {
 	var key strings.Builder
 	for _, label := range labels {
-		key.WriteString(separator + strings.ToValidUTF8(label, "?"))
+		key.WriteString(separator + units.Printable(label))
 	}
 	f.values[key.String()] += value
 }

@@ -150,7 +150,7 @@ func TestUsersCannotMultiplySeriesOrBreakAScrape(t *testing.T) {
 		must(t, err)
 	}
 	s.schedule(0)
-	text := s.get("/metrics", http.StatusOK, `lanai_gpu_idle_last_day_seconds{user="a?\"\n"} 10`, `lanai_gpu_idle_last_day_seconds{user="(other)"} 402`)
+	text := s.get("/metrics", http.StatusOK, `lanai_gpu_idle_last_day_seconds{user="a?\"?"} 10`, `lanai_gpu_idle_last_day_seconds{user="(other)"} 402`)
 	if series := strings.Count(text, `lanai_share_used_ratio{kind="user"`); series != mostNames+1 {
 		t.Errorf("%d series of users' shares", series)
 	}

@@ -20,6 +20,7 @@ import (
 	"lanai/sched"
 	"lanai/sched/daemon"
 	"lanai/sched/store"
+	"lanai/sched/units"
 )
 
 // Source is the part of a [daemon.Daemon] that is reported on.
@@ -76,7 +77,7 @@ func writeHealth(w http.ResponseWriter, v *daemon.View) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
 	for _, line := range append([]string{verdict}, v.Warnings...) {
-		_, _ = fmt.Fprintln(w, line) // the caller has left
+		_, _ = fmt.Fprintln(w, units.Printable(line)) // the caller has left
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 var gpuMarks = map[GPU]string{
@@ -41,9 +42,9 @@ func fullCard(nodes []Node) card {
 }
 
 func (c card) draw(n *Node) string {
-	name, cores := left(clean(n.Name), c.name), bar(n.Cores, cardBar, good)
+	name, cores := left(units.Printable(n.Name), c.name), bar(n.Cores, cardBar, good)
 	if n.State != sched.NodeUp {
-		name, cores = bad.Render(name), faint.Render("[")+bad.Render(left(clean(string(n.State)), cardBar))+faint.Render("]")
+		name, cores = bad.Render(name), faint.Render("[")+bad.Render(left(units.Printable(string(n.State)), cardBar))+faint.Render("]")
 	}
 	parts := []string{name, cores}
 	if c.count > 0 {
@@ -57,7 +58,7 @@ func (c card) draw(n *Node) string {
 		parts = append(parts, left(marks.String(), c.gpus))
 	}
 	if c.model > 0 {
-		parts = append(parts, faint.Render(left(clean(n.Model), c.model)))
+		parts = append(parts, faint.Render(left(units.Printable(n.Model), c.model)))
 	}
 	return strings.Join(parts, " ")
 }
@@ -140,7 +141,7 @@ func (g grid) draw(nodes []Node, nameWidth, width, height int) []string {
 	lines := []string{spread(title, legend, width)}
 	for row := range slices.Chunk(nodes, perRow*perCell) {
 		var line strings.Builder
-		line.WriteString(left(clean(row[0].Name), nameWidth))
+		line.WriteString(left(units.Printable(row[0].Name), nameWidth))
 		for cells := range slices.Chunk(row, block*perCell) {
 			line.WriteByte(' ')
 			for cell := range slices.Chunk(cells, perCell) {
@@ -171,7 +172,7 @@ func troubles(nodes []Node, width, height int) (lines []string) {
 		switch n := &nodes[i]; {
 		case n.Trouble == "":
 		case len(lines) < height:
-			lines = append(lines, bad.Render("! ")+clean(n.Name+": "+n.Trouble))
+			lines = append(lines, bad.Render("! ")+units.Printable(n.Name+": "+n.Trouble))
 		default:
 			more++
 		}
@@ -188,7 +189,7 @@ func nodeList(all, shown []Node, width int) []string {
 	c := fullCard(all)
 	lines := []string{spread(bold.Render("NODES"), cardLegend(), width)}
 	for i := range shown {
-		lines = append(lines, c.draw(&shown[i])+" "+caution.Render(clean(shown[i].Trouble)))
+		lines = append(lines, c.draw(&shown[i])+" "+caution.Render(units.Printable(shown[i].Trouble)))
 	}
 	return lines
 }

@@ -11,6 +11,7 @@ import (
 
 	"lanai/admin"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // A tab is one of the screens. All but the overview are lists that scroll.
@@ -84,10 +85,10 @@ func (s *screen) header() []string {
 		mode = noticeStyle.Reverse(true).Render(" " + strings.ToUpper(string(s.Mode)) + " ")
 	}
 	jobs := fmt.Sprintf("%d running, %d waiting, %d blocked", len(s.Running), len(s.Waiting)-s.Blocked, s.Blocked)
-	lines := []string{spread(mode+"  "+jobs, bold.Render(clean(s.Server))+" "+s.Clock, s.width), s.meters()}
+	lines := []string{spread(mode+"  "+jobs, bold.Render(units.Printable(s.Server))+" "+s.Clock, s.width), s.meters()}
 	const noticeLines = 2
 	for _, notice := range s.Notices {
-		wrapped := strings.Split(ansi.Wrap(clean(notice), s.width, ""), "\n")
+		wrapped := strings.Split(ansi.Wrap(units.Printable(notice), s.width, ""), "\n")
 		for _, line := range wrapped[:min(len(wrapped), noticeLines)] {
 			lines = append(lines, noticeStyle.Render(line))
 		}

@@ -9,6 +9,7 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // wide is the width from which jobs show their names and queues beside long reasons.
@@ -109,7 +110,7 @@ func shareStrip(shares []Share, width, height int) []string {
 	shares = shares[:min(len(shares), across*(height-1))]
 	lines := make([]string, ceilDiv(len(shares), across))
 	for i, s := range shares {
-		cell := fmt.Sprintf("%s %4.1f/%-5s", left(clean(s.Name), nameWidth), s.Percent, s.target())
+		cell := fmt.Sprintf("%s %4.1f/%-5s", left(units.Printable(s.Name), nameWidth), s.Percent, s.target())
 		if s.Standing == "over" {
 			cell += " over"
 		}

@@ -3,12 +3,12 @@ package top
 import (
 	"fmt"
 	"strings"
-	"unicode"
 
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // The terminal's own sixteen colours suit both light and dark backgrounds.
@@ -22,17 +22,6 @@ var (
 	caution  = plain.Foreground(lipgloss.Yellow)
 	bad      = bold.Foreground(lipgloss.Red)
 )
-
-// clean keeps text from moving the cursor or reordering its line. Every text of
-// a Frame passes through it.
-func clean(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, text)
-}
 
 // cut shortens a line to width, and marks that it has.
 func cut(line string, width int) string { return ansi.Truncate(line, max(width, 0), "~") }
@@ -105,7 +94,7 @@ func table(columns []column, rows [][]string, style func(row int) lipgloss.Style
 	for i, c := range columns {
 		titles[i], widths[i] = c.title, len(c.title)
 		for _, row := range rows {
-			row[i] = clean(row[i])
+			row[i] = units.Printable(row[i])
 			widths[i] = max(widths[i], min(lipgloss.Width(row[i]), c.most))
 		}
 	}

@@ -1,0 +1,23 @@
+// Package units writes values for people to read. It imports nothing else of lanai's.
+package units
+
+import (
+	"strings"
+	"unicode"
+)
+
+// Unsafe reports whether a character could move the cursor, start an escape
+// sequence, or hide or reorder the text around it. A byte that is not UTF-8 is unsafe too.
+func Unsafe(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }
+
+// Printable returns text with a question mark for each unsafe character. Users
+// choose the names of their jobs and accounts, so whatever goes to a terminal,
+// a log or a metric passes through it.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if Unsafe(r) {
+			return '?'
+		}
+		return r
+	}, text)
+}
