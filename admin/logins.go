@@ -1,21 +1,16 @@
 package admin
 
 import (
-	"context"
-	"errors"
 	"log/slog"
-	"os/exec"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 )
 
 const (
 	loginLifetime = time.Minute
-	getentTimeout = 5 * time.Second
-
-	getentNotFound = 2 // its exit code
+	// loginGrace is how long a name stands after the directory first denies it. A
+	// directory that is down answers just as it does for a uid that was removed.
+	loginGrace = 4 * time.Hour
 )
 
 // logins turns uids into names, and remembers them for a while.
@@ -32,6 +27,7 @@ type login struct {
 	mu      sync.Mutex
 	name    string
 	expires time.Time
+	denied  time.Time // since when the directory has had no name for the uid; zero while it has one
 }
 
 // name is "" for a uid that has none. While the directory fails, the last answer stands.
@@ -51,7 +47,7 @@ func (l *logins) name(uid uint32) string {
 	defer entry.mu.Unlock()
 	if time.Now().After(entry.expires) {
 		if name, err := l.lookup(uid); err == nil {
-			entry.name = name
+			entry.learn(name)
 		} else {
 			l.log.Warn("cannot look up a uid with getent", "uid", uid, "error", err.Error())
 		}
@@ -60,16 +56,14 @@ func (l *logins) name(uid uint32) string {
 	return entry.name
 }
 
-// getentLogin reaches LDAP and NIS, which a static program cannot do itself.
-func getentLogin(uid uint32) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), getentTimeout)
-	defer cancel()
-	getent := exec.CommandContext(ctx, "getent", "passwd", strconv.FormatUint(uint64(uid), 10))
-	getent.WaitDelay = time.Second
-	entry, err := getent.Output()
-	if exit := (*exec.ExitError)(nil); errors.As(err, &exit) && exit.ExitCode() == getentNotFound {
-		return "", nil
+// learn takes the directory's answer, which is "" if it has no name for the uid.
+func (e *login) learn(name string) {
+	switch {
+	case name != "":
+		e.name, e.denied = name, time.Time{}
+	case e.denied.IsZero():
+		e.denied = time.Now()
+	case time.Since(e.denied) > loginGrace:
+		e.name = ""
 	}
-	name, _, _ := strings.Cut(string(entry), ":")
-	return name, err
 }

@@ -70,7 +70,7 @@ func TestLoginsOutlastADirectoryFailure(t *testing.T) {
 	got = append(got, l.name(alice))
 	failure, l.known[alice].expires = nil, time.Time{}
 	got = append(got, l.name(alice))
-	if strings.Join(got, ",") != "root,alice,alice,alice," || asked != 3 {
+	if strings.Join(got, ",") != "root,alice,alice,alice,alice" || asked != 3 {
 		t.Errorf("got %q from %d lookups", got, asked)
 	}
 }
