@@ -133,7 +133,7 @@ func TestValuesReachThePolicy(t *testing.T) {
 }
 
 func TestSharesBringTheirWeight(t *testing.T) {
-	p := mustParse(t, "priority.queue_share = 0\ngroup.a.share = 2\naccount.b.target = '5%'\nqueue.c.share = 2").Policy.Priority
+	p := mustParse(t, "priority.queue_share = 0\ngroup.a.share = 2\naccount.b = { target = '5%', users = ['*'] }\nqueue.c.share = 2").Policy.Priority
 	got := []float64{p.UserShare.Weight, p.GroupShare.Weight, p.AccountShare.Weight, p.QueueShare.Weight}
 	want := []float64{sched.DefaultPolicy().Priority.UserShare.Weight, sched.StrongShareWeight, sched.StrongShareWeight, 0}
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -1,8 +1,6 @@
 package conf
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -67,24 +65,6 @@ func (c *Config) checkPartitions() (faults Faults) {
 	for _, s := range c.Policy.Standing {
 		check(c.written.find("reservation", s.Name, "partition"), s.Partition)
 	}
-	return faults
-}
-
-func (c *Config) isOpen(account string) bool {
-	rule := c.Policy.RuleFor(sched.Credential{Kind: sched.Account, Name: account})
-	return rule.Users == nil && rule.Groups == nil
-}
-
-// checkAccounts refuses a privilege that any user could take with qsub -A.
-func (c *Config) checkAccounts() (faults Faults) {
-	c.eachRule(func(kind sched.Kind, e *entry, _ *sched.Rule) {
-		if kind != sched.Account || !c.isOpen(e.name) || len(faults) >= maxFaults {
-			return
-		}
-		if key := cmp.Or(e.find("priority"), e.find("qos"), e.find("default_qos"), e.find("preemptor"), e.find("charge")); key != nil {
-			faults.add(key, errors.New(`any job may name any account in Torque; say who may use this one with users or groups, or users = ["*"] for all`))
-		}
-	})
 	return faults
 }
 

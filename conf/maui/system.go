@@ -121,9 +121,15 @@ func (c *converter) finishPartitions() {
 
 // finishAccounts says outright that accounts stay open to all, which lanai does not assume.
 func (c *converter) finishAccounts() {
+	open := func(t *table) { t.fallBack("users", `["*"]`, mauiDefault) }
 	for _, t := range c.out.tables {
-		if t.section == string(sched.Account) && slices.ContainsFunc([]string{"priority", "qos", "default_qos", "preemptor"}, t.has) {
-			t.fallBack("users", `["*"]`, mauiDefault)
+		if t.section == string(sched.Account) && len(t.settings) > 0 {
+			open(t)
+		}
+		if admitted := t.byKey["accounts"]; admitted != nil {
+			for _, name := range admitted.list {
+				open(c.out.table(string(sched.Account), name))
+			}
 		}
 	}
 }

@@ -65,6 +65,17 @@ func (d *Daemon) checkReservation(r *sched.Reservation) error {
 			return fmt.Errorf("there is no node named %q", name)
 		}
 	}
+	return d.config.CheckAccess(r.ACL)
+}
+
+// checkReservedAccounts refuses a configuration that takes the members from an
+// account that holds a one-off reservation.
+func (d *Daemon) checkReservedAccounts(next *conf.Config) error {
+	for _, r := range d.reservations {
+		if err := next.CheckAccess(r.ACL); err != nil && reservationEnd(r) > d.clock.time() && d.config.CheckAccess(r.ACL) == nil {
+			return fmt.Errorf("reservation %s admits an account that would have no members: %w", r.Name, err)
+		}
+	}
 	return nil
 }
 

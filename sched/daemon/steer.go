@@ -60,7 +60,7 @@ func (d *Daemon) Reload(ctx context.Context, actor string) (keys []string, err e
 	if err == nil {
 		err = d.change(ctx, func(b *store.Batch) error {
 			d.audit(b, actor, "reload", next.Path, strings.Join(differences(d.config, next), "; "))
-			return nil
+			return d.checkReservedAccounts(next)
 		}, func() { d.adopt(next) })
 	}
 	if err != nil {
@@ -81,7 +81,7 @@ func (d *Daemon) Configure(ctx context.Context, actor, key, value string) error 
 			return fmt.Errorf("%s cannot change while lanai runs; edit the file and restart", keys[0])
 		}
 		d.audit(b, actor, "configure", key, value)
-		return nil
+		return d.checkReservedAccounts(next)
 	}, func() { d.adopt(next) })
 }
 
@@ -140,6 +140,12 @@ func differences(from, to *conf.Config) (list []string) {
 func (d *Daemon) logConfigWarnings() {
 	for _, warning := range d.config.Warnings {
 		d.log.Warn("configuration", "problem", warning)
+	}
+	// One that was stored or imported cannot be refused, as setres would refuse it.
+	for _, r := range d.reservations {
+		if err := d.config.CheckAccess(r.ACL); err != nil {
+			d.log.Warn("configuration", "reservation", r.Name, "problem", err)
+		}
 	}
 	if keys := needRestart(d.options.Config, d.config); len(keys) > 0 {
 		d.log.Warn("these settings take effect only at a restart", "keys", keys)
