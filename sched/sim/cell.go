@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"lanai/conf"
 	"lanai/sched"
@@ -18,13 +18,16 @@ func parseNumber(text string) (float64, bool) {
 	return n, err == nil && n >= 0 && !math.IsInf(n, 0)
 }
 
-// parseCount takes 8.0 for 8, as programs write it, but not 8.000, which may be thousands.
+// mayBeThousands matches what is a fraction in one country and a whole number in another.
+var mayBeThousands = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
+
+// parseCount takes 8.0 and 8E+00 for 8, as programs write it, but not 8.000.
 func parseCount(text string) (int64, error) {
-	n, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimSuffix(text, ".00"), ".0"), 10, 64)
-	if err != nil || n < 0 || n > sched.MaxTaskCount {
+	n, isNumber := parseNumber(text)
+	if !isNumber || n != math.Trunc(n) || n > sched.MaxTaskCount || mayBeThousands.MatchString(text) {
 		return 0, fmt.Errorf("expected a whole number from 0 to %d, in digits alone", sched.MaxTaskCount)
 	}
-	return n, nil
+	return int64(n), nil
 }
 
 func parseMemory(text string) (sched.Bytes, error) {
@@ -64,16 +67,3 @@ func parseSpan(text string) (sched.Duration, error) {
 	seconds, err := parseSeconds(text, 1)
 	return sched.Duration(math.Ceil(seconds)), err
 }
-
-// parseDate reads a date and time that has the year first. Without a zone it is UTC.
-func parseDate(text string) (sched.Time, bool) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			return sched.Time(t.Unix()), t.Unix() >= int64(unixTimes) && t.Unix() < int64(latest)
-		}
-	}
-	return 0, false
-}
-
-// unixTimes is where submit times are taken to be Unix times: September 2001.
-const unixTimes sched.Time = 1_000_000_000

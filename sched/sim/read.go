@@ -80,13 +80,23 @@ func (r *reader) readFile(name string) error {
 	return r.read(name, f)
 }
 
+// maxTitleLines is how many lines of text may stand above a trace.
+const maxTitleLines = 20
+
 func (r *reader) read(name string, in io.Reader) error {
 	begun := false
-	return eachLine(name, in, func(line string, at place) error {
+	var titles []title
+	err := eachLine(name, in, func(line string, at place) error {
 		if !begun {
-			f, err := r.formatOf(line)
+			f := r.formatOf(line)
 			if f == nil {
-				return err
+				if !isCSVFiller(line) {
+					titles = append(titles, title{line, at})
+				}
+				if len(titles) > maxTitleLines {
+					return errNoFormat
+				}
+				return nil
 			}
 			if r.format == nil {
 				r.format = f
@@ -98,26 +108,50 @@ func (r *reader) read(name string, in io.Reader) error {
 		}
 		return r.format.read(line, at)
 	})
+	if !begun && len(titles) > 0 && (err == nil || errors.Is(err, errNoFormat)) {
+		return whyNoFormat(titles)
+	}
+	for _, t := range titles {
+		r.leaveOut("a title", t.at)
+	}
+	return err
+}
+
+// title is a line above the first that shows a file's format.
+type title struct {
+	text string
+	at   place
+}
+
+var errNoFormat = errors.New("begins neither an SWF log, a Torque accounting log nor a CSV with a header row")
+
+// whyNoFormat blames the first line that may have been meant as a header, or else the very first.
+func whyNoFormat(titles []title) error {
+	for _, t := range titles {
+		if strings.ContainsAny(t.text, separators) {
+			return fmt.Errorf("%s: the first row must name the columns, with at least submit, run, and gpus or cores, but it is %.80q", t.at, t.text)
+		}
+	}
+	return fmt.Errorf("%s: %.40q %w", titles[0].at, titles[0].text, errNoFormat)
 }
 
 var (
 	accountingStart = regexp.MustCompile(`^\d\d/\d\d/\d{4} [\d:.]+;\w;`)
-	swfStart        = regexp.MustCompile(`^(;|\d+\s+-?\d+[\s.])`)
+	swfStart        = regexp.MustCompile(`^(;|\d+\s+-?[\d.]+\s+-?\d)`)
 )
 
-// formatOf tells a file's format from its first line, or gives nil if that says nothing.
-func (r *reader) formatOf(line string) (format, error) {
+// formatOf tells a file's format from one of its first lines, or gives nil if that says nothing.
+func (r *reader) formatOf(line string) format {
 	switch {
 	case isCSVFiller(line):
-		return nil, nil
 	case accountingStart.MatchString(line):
-		return newTorqueLog(&r.collector), nil
+		return newTorqueLog(&r.collector)
 	case swfStart.MatchString(line):
-		return &swf{collector: &r.collector}, nil
-	case strings.ContainsAny(line, separators):
-		return &table{collector: &r.collector}, nil
+		return &swf{collector: &r.collector}
+	case isHeader(line):
+		return newTable(&r.collector)
 	}
-	return nil, fmt.Errorf("%.40q begins neither an SWF log, a Torque accounting log nor a CSV with a header row", line)
+	return nil
 }
 
 func (r *reader) trace(name string) (*Trace, error) {
@@ -150,6 +184,7 @@ func eachLine(name string, in io.Reader, visit func(line string, at place) error
 	}
 	limited := &io.LimitedReader{R: in, N: MaxFileBytes + 1}
 	lines := bufio.NewScanner(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
+	lines.Split(scanLines())
 	lines.Buffer(make([]byte, 64<<10), MaxLineBytes)
 	at := place{name, 1}
 	// After a failed read the scanner still gives the half line that it holds.
@@ -157,9 +192,6 @@ func eachLine(name string, in io.Reader, visit func(line string, at place) error
 		line := strings.Trim(lines.Text(), " \r")
 		if strings.TrimSpace(line) == "" {
 			continue
-		}
-		if strings.Contains(line, "\r") {
-			return fmt.Errorf("%s: lines end in a bare carriage return: save the file with LF or CRLF", at)
 		}
 		if err := visit(line, at); err != nil {
 			return fmt.Errorf("%s: %w", at, err)
@@ -176,4 +208,22 @@ func eachLine(name string, in io.Reader, visit func(line string, at place) error
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
+}
+
+// scanLines is bufio.ScanLines, but a file with no line feed at all is split at
+// its carriage returns. Elsewhere those may be part of what a user wrote.
+func scanLines() bufio.SplitFunc {
+	fed, onlyReturns := false, false
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !fed && !onlyReturns {
+			fed = bytes.IndexByte(data, '\n') >= 0
+			onlyReturns = !fed && (atEOF || len(data) >= MaxLineBytes)
+		}
+		if onlyReturns {
+			if i := bytes.IndexByte(data, '\r'); i >= 0 {
+				return i + 1, data[:i], nil
+			}
+		}
+		return bufio.ScanLines(data, atEOF)
+	}
 }

@@ -227,7 +227,6 @@ func TestBadTracesNameTheCause(t *testing.T) {
 		"submit,run,gpus\n01/02/2024,2,1":   "write a date",
 		"submit,run,gpus\n1709287200000,2,": "is it in the column's unit",
 		"submit,run,gpus\n1,\"2,1":          "quotation mark",
-		"submit,run,gpus\r1,2,1\r":          "carriage return",
 		"submit;run;gpus\n1;3.600;1":        "may part thousands",
 		"submit_time,run,gpus\n5000,2,1":    "rename the column submit_s, submit_ms or submit_us",
 		"submit,run,gpus,mem\n1,2,1,16":     "give the unit",

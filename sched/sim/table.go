@@ -5,8 +5,10 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"lanai/sched"
@@ -19,9 +21,10 @@ type table struct {
 	header    []string
 	columns   []*column // under each name of header; nil where it is ignored
 
-	asked         []wish // for each of Jobs
-	dates         int    // how many submit times were dates
-	exactWalltime int    // how many jobs gave none
+	evidence      map[string]*evidence // by the name of the column, through all files
+	asked         []wish               // for each of Jobs
+	dates         int                  // how many submit times were dates
+	exactWalltime int                  // how many jobs gave none
 }
 
 // row is a job as its line gives it.
@@ -68,28 +71,37 @@ func parsed[T any](parse func(string) (T, error), field func(*row) *T) func(*row
 
 func submitIn(perSecond float64) func(*row, string) error {
 	return func(r *row, cell string) error {
-		if !strings.ContainsAny(cell[1:], ":/-") {
-			seconds, err := parseSeconds(cell, perSecond)
-			r.Submitted = sched.Time(seconds)
+		var err error
+		if _, notNumber := strconv.ParseFloat(cell, 64); notNumber != nil && dateLike.MatchString(cell) {
+			r.dated = true
+			r.Submitted, err = parseDate(cell)
 			return err
 		}
-		if r.Submitted, r.dated = parseDate(cell); !r.dated {
-			return errors.New("write a date after 2001 as in 2024-03-01 14:30:00, or give seconds")
-		}
-		return nil
+		seconds, err := parseSeconds(cell, perSecond)
+		r.Submitted = sched.Time(seconds)
+		return err
 	}
 }
+
+// dateLike tells a date, right or wrong, from a number that is written wrongly.
+var dateLike = regexp.MustCompile(`.[:/-]|\..*\.|\pL{3}`)
 
 // submitDate is for a column whose name gives no unit.
 func submitDate(r *row, cell string) error {
 	if _, isNumber := parseNumber(cell); isNumber {
-		return errors.New("its unit is unclear: rename the column submit_s, submit_ms or submit_us")
+		return errors.New("its unit is unclear: rename the column submit_s, submit_ms or submit_us, or submit_day for a spreadsheet's day numbers")
 	}
 	return submitIn(1)(r, cell)
 }
 
 func memoryIn(unit string) func(*row, string) error {
-	return parsed(func(cell string) (sched.Bytes, error) { return parseMemory(cell + unit) }, func(r *row) *sched.Bytes { return &r.total.Memory })
+	return func(r *row, cell string) (err error) {
+		if n, bare := parseNumber(cell); bare {
+			cell = strconv.FormatFloat(n, 'f', -1, 64) + unit
+		}
+		r.total.Memory, err = parseMemory(cell)
+		return err
+	}
 }
 
 // The aliases are those of the published conversions of the Helios traces.
@@ -98,9 +110,10 @@ var columns = []*column{
 	{"submit", []string{"submit", "submit_s", "arrival_s"}, true, submitIn(1)},
 	{"submit", []string{"submit_ms"}, true, submitIn(1e3)},
 	{"submit", []string{"submit_us"}, true, submitIn(1e6)},
+	{"submit", []string{"submit_day"}, true, parsed(parseDayNumber, func(r *row) *sched.Time { return &r.Submitted })},
 	{"submit", []string{"submit_time"}, true, submitDate},
-	{"run", []string{"run", "runtime", "run_time", "duration", "duration_s", "service_sec"}, true, parsed(parseSpan, func(r *row) *sched.Duration { return &r.Run })},
-	{"walltime", []string{"walltime", "walltime_limit_s"}, false, parsed(parseSpan, func(r *row) *sched.Duration { return &r.Request.Walltime })},
+	{"run", []string{"run", "run_s", "runtime", "run_time", "duration", "duration_s", "service_sec"}, true, parsed(parseSpan, func(r *row) *sched.Duration { return &r.Run })},
+	{"walltime", []string{"walltime", "walltime_s", "walltime_limit_s"}, false, parsed(parseSpan, func(r *row) *sched.Duration { return &r.Request.Walltime })},
 	{"gpus", []string{"gpus", "gpu_count", "num_chips"}, false, parsed(parseCount, func(r *row) *int64 { return &r.total.GPUs })},
 	{"cores", []string{"cores", "cpus"}, false, parsed(parseCount, func(r *row) *int64 { return &r.total.Cores })},
 	{"memory", []string{"memory", "mem"}, false, memoryIn("")},
@@ -120,6 +133,8 @@ var columns = []*column{
 
 // fleetsimColumns mark the one schema in which submit_time is known to be in microseconds.
 var fleetsimColumns = []string{"tenant", "submit_time", "num_chips", "duration_s"}
+
+func newTable(c *collector) *table { return &table{collector: c, evidence: map[string]*evidence{}} }
 
 func (*table) name() string { return "CSV" }
 func (t *table) begin()     { t.header = nil }
@@ -150,8 +165,13 @@ func (t *table) read(line string, at place) error {
 	}
 	r := row{Job: Job{Job: sched.Job{Rerunnable: true}}}
 	for i, c := range t.columns {
-		if err := t.setCell(&r, c, cells[i]); err != nil {
-			return fmt.Errorf("%s is %.40q: %w", t.header[i], cells[i], err)
+		name := t.header[i]
+		cell, err := t.withDecimalPoint(c, cells[i])
+		if err = cmp.Or(err, setCell(&r, c, cell)); err != nil {
+			return fmt.Errorf("%s is %.40q: %w", name, cells[i], err)
+		}
+		if e := t.evidence[name]; e != nil {
+			e.see(name, cell, at)
 		}
 	}
 	return t.addRow(r, at)
@@ -160,17 +180,27 @@ func (t *table) read(line string, at place) error {
 // totalRow matches the first cell of a row that a spreadsheet has summed.
 var totalRow = regexp.MustCompile(`^(?i)(grand |sub)?totals?:?$`)
 
-// mayBeThousands matches what is a fraction in one country and a whole number in another.
-var mayBeThousands = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+var decimalComma = regexp.MustCompile(`^\d+,\d+([eE][+-]?\d+)?$`)
 
-func (t *table) setCell(r *row, c *column, cell string) error {
+// withDecimalPoint rewrites a number from a file with semicolons, which is how
+// spreadsheets save where a comma marks the decimals.
+func (t *table) withDecimalPoint(c *column, cell string) (string, error) {
+	switch {
+	case t.separator != ";" || c == nil || !slices.Contains([]string{"submit", "run", "walltime", "memory"}, c.name):
+	case mayBeThousands.MatchString(cell):
+		return "", errors.New("in a file with semicolons the point or comma may part thousands: write the number without it")
+	case decimalComma.MatchString(cell):
+		return strings.Replace(cell, ",", ".", 1), nil
+	}
+	return cell, nil
+}
+
+func setCell(r *row, c *column, cell string) error {
 	switch {
 	case c == nil || cell == "" && !c.required:
 		return nil
 	case cell == "":
 		return errors.New("every job needs one")
-	case t.separator == ";" && (c.required || c.name == "walltime" || c.name == "memory") && mayBeThousands.MatchString(cell):
-		return errors.New("in a file with semicolons the point may part thousands: write the number without it")
 	}
 	return c.set(r, cell)
 }
@@ -211,12 +241,37 @@ func (t *table) split(line string) ([]string, error) {
 	return cells, nil
 }
 
-func (t *table) readHeader(line string) (err error) {
-	at := strings.IndexAny(line, separators)
-	t.separator = line[at : at+1]
-	if t.header, err = t.split(strings.ToLower(line)); err != nil {
-		return err
+func columnNamed(name string) *column {
+	if i := slices.IndexFunc(columns, func(c *column) bool { return slices.Contains(c.aliases, name) }); i >= 0 {
+		return columns[i]
 	}
+	return nil
+}
+
+// splitHeader takes the separator and the names of the columns from a line. It
+// reports whether they include those that a trace needs.
+func (t *table) splitHeader(line string) bool {
+	at := strings.IndexAny(line, separators)
+	if at < 0 {
+		return false
+	}
+	t.separator = line[at : at+1]
+	t.header, _ = t.split(strings.ToLower(line)) // a line that cannot be split names no column
+	given := map[string]bool{}
+	for i, name := range t.header {
+		t.header[i] = strings.Join(strings.Fields(name), "_")
+		if c := columnNamed(t.header[i]); c != nil {
+			given[c.name] = true
+		}
+	}
+	return given["submit"] && given["run"] && (given["gpus"] || given["cores"])
+}
+
+func isHeader(line string) bool { return new(table).splitHeader(line) }
+
+// readHeader reads a line for which isHeader holds.
+func (t *table) readHeader(line string) error {
+	t.splitHeader(line)
 	for len(t.header) > 0 && t.header[len(t.header)-1] == "" {
 		t.header = t.header[:len(t.header)-1]
 	}
@@ -225,24 +280,22 @@ func (t *table) readHeader(line string) (err error) {
 	given := map[string]string{}
 	var ignored []string
 	for i, name := range t.header {
-		name = strings.Join(strings.Fields(name), "_")
 		if fleetsim && name == "submit_time" {
 			name = "submit_us"
 			t.note("The header is fleetsim's, so submit_time is read as microseconds.")
 		}
-		known := slices.IndexFunc(columns, func(c *column) bool { return slices.Contains(c.aliases, name) })
-		if known < 0 {
+		c := columnNamed(name)
+		if c == nil {
 			ignored = append(ignored, fmt.Sprintf("%.40q", name))
 			continue
 		}
-		c := columns[known]
 		if given[c.name] != "" {
 			return fmt.Errorf("the columns %s and %s mean the same: keep one", given[c.name], name)
 		}
 		t.columns[i], given[c.name] = c, name
-	}
-	if given["submit"] == "" || given["run"] == "" || cmp.Or(given["gpus"], given["cores"]) == "" {
-		return fmt.Errorf("the first row must name the columns, with at least submit, run, and gpus or cores, but it is %.80q; a title needs # in front", line)
+		if d := doubts[name]; d != nil && t.evidence[name] == nil {
+			t.evidence[name] = &evidence{doubt: d}
+		}
 	}
 	if len(ignored) > 0 {
 		t.note("Columns that are ignored: %.200s.", strings.Join(ignored, ", "))
@@ -253,6 +306,11 @@ func (t *table) readHeader(line string) (err error) {
 func (t *table) end() error {
 	if len(t.Jobs) == 0 {
 		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.evidence)) {
+		if err := t.evidence[name].verdict(); err != nil {
+			return err
+		}
 	}
 	if slices.MinFunc(t.Jobs, byArrival).Submitted < unixTimes {
 		t.Origin = undated
