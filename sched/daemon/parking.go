@@ -11,6 +11,9 @@ import (
 // A job is parked while it cannot compete for nodes. That time does not count as
 // waiting, or users could store up priority in jobs that they alter when needed.
 //
+// Holds, dependencies and start times need no parking: the eligible time starts
+// afresh when they end.
+//
 // The planner holds a job's age at Job.Parked, so the age is already right in the
 // plan that finds the job able to run. After that plan, the job's eligible time
 // moves on by the time that it was parked.
@@ -18,7 +21,10 @@ import (
 // updateParking parks and releases jobs as the plan found them. The changes are
 // saved with the rest of the cycle.
 func (d *Daemon) updateParking(plan *sched.Plan) {
-	p := parking{controls: d.controls, cluster: d.cluster, now: plan.Now, changes: map[string]store.Control{}}
+	p := parking{
+		controls: d.controls, cluster: d.cluster, previous: d.View().Cluster,
+		now: plan.Now, lastRead: d.saved.Seen, changes: map[string]store.Control{},
+	}
 	for _, w := range plan.Waiting {
 		p.update(w.Job, w.Reason.Cause)
 	}
@@ -31,10 +37,20 @@ func (d *Daemon) updateParking(plan *sched.Plan) {
 
 // parking works out what one plan changes in the controls.
 type parking struct {
-	controls controls
-	cluster  *torque.Cluster
-	now      sched.Time
-	changes  map[string]store.Control
+	controls          controls
+	cluster, previous *torque.Cluster
+	now               sched.Time
+	lastRead          sched.Time // as saved, so it may be from before a restart
+	changes           map[string]store.Control
+}
+
+// since returns when a job was last known to compete. One that has come since the
+// previous cycle, perhaps while lanai was down, never has.
+func (p *parking) since(j *sched.Job) sched.Time {
+	if p.previous.Job(j.ID) != nil {
+		return p.now
+	}
+	return min(max(j.Eligible, p.lastRead), p.now)
 }
 
 func (p *parking) update(j *sched.Job, cause sched.Cause) {
@@ -47,16 +63,17 @@ func (p *parking) update(j *sched.Job, cause sched.Cause) {
 	switch {
 	case byOwner:
 		if c.Excused = (store.Asked{}); c.Parked == 0 {
-			c.Parked = p.now
+			c.Parked = p.since(j)
 		}
 	case bySite && excused(c, p.cluster, j), !bySite && c.Parked == 0:
 		return
 	default:
+		since := p.since(j)
 		if j.Parked != 0 {
-			c.Eligible = j.Eligible + max(p.now-j.Parked, 0)
+			since, c.Eligible = p.now, j.Eligible+max(p.now-j.Parked, 0)
 		}
 		if c.Parked, c.Excused = 0, (store.Asked{}); bySite {
-			c.Parked, c.Excused = p.now, askedBy(p.cluster, j)
+			c.Parked, c.Excused = since, askedBy(p.cluster, j)
 		}
 	}
 	if c.Parked != old.Parked || c.Excused != old.Excused {
@@ -67,13 +84,7 @@ func (p *parking) update(j *sched.Job, cause sched.Cause) {
 // parkedByOwner reports whether the job is kept out of line by something that its
 // owner can bring about, and undo at will.
 func parkedByOwner(j *sched.Job, cause sched.Cause) bool {
-	switch cause {
-	case sched.Held, sched.Dependency, sched.Routing, sched.NotYet:
-		return true
-	case sched.StartFailed:
-		return j.FailedToStart
-	}
-	return cause.Never()
+	return cause.Never() || cause == sched.Routing || cause == sched.StartFailed && j.FailedToStart
 }
 
 // parkedBySite reports whether the job waits for something that only the site can
