@@ -163,6 +163,17 @@ func (l *Ledger) Shares(p *Policy, now Time, also []Credential) []Share {
 	return shares
 }
 
+// CredentialsOf lists, in no order, the groups and accounts in which a user has
+// usage, and her own credential within each.
+func (l *Ledger) CredentialsOf(user string) (list []Credential) {
+	for c := range l.accounts {
+		if c.Name == user && (c.Kind == UserInGroup || c.Kind == UserInAccount) {
+			list = append(list, c, c.scope().whole())
+		}
+	}
+	return list
+}
+
 // sharer is a credential whose standing enters priorities.
 type sharer struct {
 	Credential

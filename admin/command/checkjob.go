@@ -67,28 +67,29 @@ type jobReports struct {
 
 type jobReport struct {
 	jobRow
-	FullID      string           `json:"full_id"`
-	Request     sched.Request    `json:"request"`
-	Rerunnable  bool             `json:"rerunnable"`
-	Queued      sched.Duration   `json:"queued_for"`
-	Eligible    sched.Duration   `json:"eligible_for"`
-	Holds       []store.Hold     `json:"holds,omitempty"`
-	TorqueHolds string           `json:"torque_holds,omitempty"`
-	Override    sched.Override   `json:"override,omitzero"`
-	Priority    *priority        `json:"priority,omitempty"`
-	Reason      sched.Reason     `json:"reason,omitzero"`
-	Why         *diagnosis       `json:"diagnosis,omitempty"`
-	StartCount  int64            `json:"start_count"`
-	Started     sched.Time       `json:"started,omitempty"`
-	Ran         sched.Duration   `json:"ran_for"`
-	Partition   string           `json:"partition"`
-	Placement   sched.Placement  `json:"placement,omitempty"`
-	GPUDevices  []gpuRow         `json:"gpu_devices,omitempty"`
-	IdleGPUs    *store.IdleGPUs  `json:"idle_gpus,omitempty"`
-	CPUTime     sched.Duration   `json:"cpu_seconds,omitempty"`
-	MemoryUsed  sched.Bytes      `json:"memory_used,omitempty"`
-	Finished    *finish          `json:"finished,omitempty"`
-	Reservation *reservationNote `json:"reservation,omitempty"`
+	FullID      string             `json:"full_id"`
+	Request     sched.Request      `json:"request"`
+	Rerunnable  bool               `json:"rerunnable"`
+	Queued      sched.Duration     `json:"queued_for"`
+	Eligible    sched.Duration     `json:"eligible_for"`
+	Holds       []store.Hold       `json:"holds,omitempty"`
+	TorqueHolds string             `json:"torque_holds,omitempty"`
+	Override    sched.Override     `json:"override,omitzero"`
+	Priority    *priority          `json:"priority,omitempty"`
+	Reason      sched.Reason       `json:"reason,omitzero"`
+	Why         *diagnosis         `json:"diagnosis,omitempty"`
+	StartCount  int64              `json:"start_count"`
+	Preempted   []daemon.Preempted `json:"preempted,omitempty"`
+	Started     sched.Time         `json:"started,omitempty"`
+	Ran         sched.Duration     `json:"ran_for"`
+	Partition   string             `json:"partition"`
+	Placement   sched.Placement    `json:"placement,omitempty"`
+	GPUDevices  []gpuRow           `json:"gpu_devices,omitempty"`
+	IdleGPUs    *store.IdleGPUs    `json:"idle_gpus,omitempty"`
+	CPUTime     sched.Duration     `json:"cpu_seconds,omitempty"`
+	MemoryUsed  sched.Bytes        `json:"memory_used,omitempty"`
+	Finished    *finish            `json:"finished,omitempty"`
+	Reservation *reservationNote   `json:"reservation,omitempty"`
 
 	brief bool // one of many, so it gets one line
 }
@@ -166,7 +167,7 @@ func (r *request) checkJobs(operands []string, o checkOptions) (result, error) {
 			}
 		}
 	}
-	return reports, errors.Join(append(errs, r.addIdleGPUs(reports.Jobs))...)
+	return reports, errors.Join(append(errs, r.addIdleGPUs(reports.Jobs), r.addPreemptions(reports.Jobs))...)
 }
 
 // baseReport holds what waiting, running and finished jobs have in common.
@@ -189,7 +190,7 @@ func (r *request) jobReport(j *sched.Job) *jobReport {
 	for _, node := range slices.Sorted(maps.Keys(d.GPUs)) {
 		for _, g := range r.view.NodeDetail(node).GPUs {
 			if j.State != sched.Waiting && slices.Contains(d.GPUs[node], g.Device.Index) {
-				report.GPUDevices = append(report.GPUDevices, r.gpuRow(g))
+				report.GPUDevices = append(report.GPUDevices, r.gpuRow(daemon.GPUUse{GPU: g, State: daemon.GPUHeld}))
 			}
 		}
 	}
@@ -209,6 +210,19 @@ func (r *request) finishedReport(run *store.Run) *jobReport {
 	return report
 }
 
+func (r *request) addPreemptions(reports []*jobReport) error {
+	since := r.now
+	for _, report := range reports {
+		since = min(since, report.Submitted)
+	}
+	byVictim, err := r.preemptions(since)
+	for _, report := range reports {
+		// An earlier job may have had the same id.
+		report.Preempted = slices.DeleteFunc(byVictim[report.FullID], func(p daemon.Preempted) bool { return p.Time < report.Submitted })
+	}
+	return err
+}
+
 func (r *request) addIdleGPUs(reports []*jobReport) error {
 	since, byID := r.now, map[string]*jobReport{}
 	for _, report := range reports {
@@ -219,7 +233,7 @@ func (r *request) addIdleGPUs(reports []*jobReport) error {
 	if len(byID) == 0 {
 		return nil
 	}
-	list, err := r.daemon.IdleGPUs(r.ctx, since)
+	list, err := r.idleGPUs(since)
 	for i, idle := range list {
 		if report := byID[daemon.ShortID(idle.Job)]; report != nil {
 			report.IdleGPUs = &list[i]

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/daemon"
 	"lanai/sched/store"
 )
 
@@ -122,6 +123,7 @@ func (j *jobReport) text(p *page, verbose bool) {
 		p.line("StartCount: %d", j.StartCount)
 	}
 	p.line("Flags:       %s", j.flags())
+	j.preemptionsText(p)
 	j.standingText(p, verbose)
 	j.useText(p)
 	if j.Why != nil {
@@ -179,6 +181,22 @@ func (j *jobReport) standingText(p *page, verbose bool) {
 		p.line("Reservation %s admits this job.", r.Name)
 	default:
 		p.line("Reservation %s does not admit this job.", r.Name)
+	}
+}
+
+func (j *jobReport) preemptionsText(p *page) {
+	const shown = 5
+	earlier := max(len(j.Preempted)-shown, 0)
+	if earlier > 0 {
+		p.line("Preempted: %s before these", count(earlier, "time"))
+	}
+	done := map[sched.PreemptMode]string{sched.PreemptRequeue: "requeued", sched.PreemptCancel: "cancelled", sched.PreemptSuspend: "suspended"}
+	for _, each := range j.Preempted[earlier:] {
+		by := "job " + each.By
+		if each.By == daemon.PrivateJob {
+			by = "another job"
+		}
+		p.tinted(yellow, "Preempted: %s by %s (%s)", p.date(each.Time), by, done[each.Mode])
 	}
 }
 

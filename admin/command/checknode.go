@@ -26,7 +26,7 @@ var checknodeSpec = &spec{
 			bookings := bookingsByNode(r.bookings())
 			return &nodeReports{verbose: *verbose, Nodes: mapped(nodes, func(n *nodeUse) nodeReport {
 				d := r.view.NodeDetail(n.Name)
-				return nodeReport{r.nodeRow(n), d.TorqueState, d.Note, string(d.Report.Source), unix(d.Report.Time), d.Report.Driver, mapped(d.GPUs, r.gpuRow), bookings[n.Name]}
+				return nodeReport{r.nodeRow(n), d.TorqueState, d.Note, string(d.Report.Source), unix(d.Report.Time), d.Report.Driver, r.gpuRows(n), bookings[n.Name]}
 			})}, err
 		}
 	},
@@ -64,6 +64,9 @@ func (n *nodeReport) text(p *page, now sched.Time, verbose bool) {
 	p.line("Configured Resources: %s", mauiResources(n.Capacity))
 	p.line("Dedicated  Resources: %s", mauiResources(n.Dedicated))
 	p.line("Available  Resources: %s", mauiResources(n.Free))
+	if n.ReservedGPUs > 0 {
+		p.line("Reserved   Resources: %s", mauiResources(sched.Resources{GPUs: n.ReservedGPUs}))
+	}
 	p.line("Load:       %.3f", n.Load)
 	p.line("Partition:  %s", n.PartitionName())
 	p.line("Features:   %s", bracketed(features(n.Node)))

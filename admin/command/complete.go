@@ -57,7 +57,7 @@ func (t *Tree) choices(caller admin.Caller, before []string, typed string) []str
 	in := s.invoke()
 	if flag := awaitingValue(in.flags, before[len(before)-1]); flag != nil {
 		if name, _ := pflag.UnquoteUsage(flag); valueCompleters[name] != nil {
-			return valueCompleters[name](t.daemon.View(), in.flags)
+			return valueCompleters[name](t.viewFor(caller), in.flags)
 		}
 		return nil
 	}
@@ -68,7 +68,7 @@ func (t *Tree) choices(caller admin.Caller, before []string, typed string) []str
 	if s.complete == nil || in.flags.NArg() == s.maxOperands {
 		return nil
 	}
-	return s.complete(t.daemon.View(), in.flags)
+	return s.complete(t.viewFor(caller), in.flags)
 }
 
 // awaitingValue returns the flag that word names, if the next word is its value.

@@ -29,33 +29,12 @@ type shareRow struct {
 	Windows []sched.Usage `json:"windows"`
 }
 
-// shares lists every credential that has usage, a rule or a job.
+// shares lists every credential that has usage or a job.
 func (r *request) shares() ([]shareRow, []sched.Usage) {
-	ledger := r.view.Snapshot.Usage
-	if ledger == nil {
-		ledger = sched.NewLedger(r.view.Policy.Fairshare)
-	}
-	owners := map[sched.Owner]bool{}
-	var known []sched.Credential
-	for _, j := range r.view.Snapshot.Jobs {
-		if owner := r.owner(j); !owners[owner] {
-			owners[owner], known = true, append(known, owner.Credentials()...)
-		}
-	}
-	return mapped(ledger.Shares(r.view.Policy, r.now, known), func(s sched.Share) shareRow {
-		if !r.hasTarget(s.Credential) {
-			s.Target = sched.Target{}
-		}
+	shares, totals := r.view.Shares(r.now)
+	return mapped(shares, func(s sched.Share) shareRow {
 		return shareRow{s.Credential, s.Target, s.Percent, s.Value, sumUsage(s.Windows), s.Windows}
-	}), ledger.Totals(r.now)
-}
-
-// hasTarget is false where equal shares are only a default that no priority depends on.
-func (r *request) hasTarget(c sched.Credential) bool {
-	p, rule := &r.view.Policy.Priority, r.view.Policy.RuleFor(c)
-	weights := []sched.Weight{p.UserShare, p.GroupShare, p.AccountShare, p.QueueShare, p.QOSShare}
-	weight := weights[max(slices.Index(sched.Kinds, c.Kind), 0)]
-	return rule.Target != nil || rule.Share != nil || p.Fairshare.Weight*weight.Weight != 0
+	}), totals
 }
 
 func sumUsage(windows []sched.Usage) (sum sched.Usage) {

@@ -23,7 +23,7 @@ type nodeRow struct {
 }
 
 func (r *request) nodeRow(n *nodeUse) nodeRow {
-	return nodeRow{n, n.state(), n.free(), r.queuesOf(n.Node)}
+	return nodeRow{n, n.state(), n.Available(), r.queuesOf(n.Node)}
 }
 
 func diagnoseNodes(r *request, o reportOptions) (result, error) {

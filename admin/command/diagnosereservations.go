@@ -26,28 +26,17 @@ func diagnoseReservations(r *request, o reportOptions) (result, error) {
 	if len(list) == 0 && err != nil {
 		return nil, err
 	}
-	active := r.active()
-	return &bookingTable{Reservations: mapped(list, func(b *booking) usedBooking { return usedBooking{b, r.inUse(b, active)} })}, err
+	return &bookingTable{Reservations: mapped(list, func(b *booking) usedBooking { return usedBooking{b, r.inUse(b)} })}, err
 }
 
-func (r *request) inUse(b *booking, active []*sched.Job) (used sched.Resources) {
+func (r *request) inUse(b *booking) (used sched.Resources) {
 	if b.Reservation == nil || !b.Contains(r.now) {
 		return used
 	}
-	left := make(map[string]sched.Resources, len(b.Nodes))
+	res := &sched.Reservation{Each: b.Reservation.Each, ACL: b.Reservation.ACL}
 	for _, slot := range b.Nodes {
-		left[slot.Node] = slot.Held
-	}
-	for _, j := range active {
-		if !b.Reservation.ACL.Admits(r.owner(j), j.Request.Duration()) {
-			continue
-		}
-		for _, slot := range j.Placement {
-			if room, reserved := left[slot.Node]; reserved {
-				taken := sched.Resources{Cores: min(room.Cores, slot.Held.Cores), GPUs: min(room.GPUs, slot.Held.GPUs)}
-				used, left[slot.Node] = used.Plus(taken, 1), room.Plus(taken, -1)
-			}
-		}
+		left := r.view.Unused(res, slot.Node)
+		used.Cores, used.GPUs = used.Cores+slot.Held.Cores-left.Cores, used.GPUs+slot.Held.GPUs-left.GPUs
 	}
 	return used
 }
@@ -198,9 +187,12 @@ func (t *standingTable) text(p *page) {
 		p.line("    When:   %s, from %s to %s", cmp.Or(strings.Join(s.Days, " "), "every day"), s.Start, s.End)
 		p.line("    Nodes:  %s (%s)", cmp.Or(foldHosts(s.Nodes), "none match"), eachNode(s.Each))
 		p.line("    Admits: %s", admitted(s.ACL))
-		if s.Next.Contains(t.Time) {
+		switch {
+		case s.Next.Contains(t.Time) && s.Next.End == sched.Never:
+			p.line("    In force, with no end")
+		case s.Next.Contains(t.Time):
 			p.line("    In force until %s", p.date(s.Next.End))
-		} else if s.Next.Start != 0 {
+		case s.Next.Start != 0:
 			p.line("    Next:   %s", p.date(s.Next.Start))
 		}
 	}

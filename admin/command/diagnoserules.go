@@ -79,17 +79,22 @@ func diagnoseRules(r *request, o reportOptions, kind sched.Kind) (result, error)
 	shares, _ := r.shares()
 	for _, s := range shares {
 		if s.Kind == kind {
-			targets[s.Name], names = s.Target.Percent, append(names, s.Name)
+			names = append(names, s.Name)
+		}
+		// A user who shares within a group or an account has her target there.
+		if s.Kind == kind || kind == sched.User && s.Within != "" {
+			targets[s.Name] = cmp.Or(targets[s.Name], s.Target.Percent)
 		}
 	}
-	holdings := map[string]sched.Holding{}
+	holdings, visible := map[string]sched.Holding{}, r.view.Credentials()
 	for _, h := range r.view.Plan.Holdings() {
-		if h.Credential.Kind == kind {
+		if h.Credential.Kind == kind && visible(h.Credential) {
 			holdings[h.Credential.Name] = h
 		}
 	}
 	const fallback = "DEFAULT"
-	names = append(distinct(names), fallback)
+	names = slices.DeleteFunc(distinct(names), func(name string) bool { return !visible(sched.Credential{Kind: kind, Name: name}) })
+	names = append(names, fallback)
 
 	var errs []error
 	for _, name := range o.names {

@@ -60,7 +60,7 @@ func (r *request) mode() string {
 // diagnoseScheduler succeeds even while Torque is out of reach: watchdogs restart
 // the scheduler when it fails, and that would not mend Torque.
 func diagnoseScheduler(r *request, _ reportOptions) (result, error) {
-	v, c := r.view, r.view.Counters
+	v, c := r.view.WithPlainRows(), r.view.Counters
 	s := &schedulerStatus{
 		Mode: r.mode(), Started: unix(v.Started), Config: v.Config.Path, Server: cmp.Or(v.Server, v.Config.Torque.Server), ServerVersion: v.ServerVersion,
 		LastRead: unix(v.LastRead), LastError: v.LastError, Stale: v.Stale,

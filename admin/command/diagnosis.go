@@ -32,7 +32,7 @@ func (r *request) diagnose(w sched.Wait, node string) *diagnosis {
 	if w.Reason.Cause == ready {
 		return &diagnosis{Reasons: []string{w.Reason.Text}}
 	}
-	j, e := w.Job, ask(r, r.view.Plan.Explain, w.Job)
+	j, e := w.Job, ask(r, r.view.Explain, w.Job)
 	d := &diagnosis{Never: e.Never, Promise: e.Promise, Ahead: e.Ahead, LongestNow: e.LongestNow, now: r.now}
 	for _, other := range e.WaitsFor {
 		d.WaitsFor = append(d.WaitsFor, shortID(other))
@@ -44,7 +44,7 @@ func (r *request) diagnose(w sched.Wait, node string) *diagnosis {
 		d.Reasons = append(d.Reasons, reason.Text)
 		d.Remedies = append(d.Remedies, r.remedies(j, reason.Cause)...)
 	}
-	if failure := r.view.JobDetail(j).StartFailure; failure != "" && !strings.Contains(strings.Join(d.Reasons, " "), failure) {
+	if failure := r.view.Redact(r.view.JobDetail(j).StartFailure); failure != "" && !strings.Contains(strings.Join(d.Reasons, " "), failure) {
 		d.Reasons = append(d.Reasons, "its last start failed: "+failure)
 	}
 	if e.LongestNow > 0 && e.LongestNow < j.Request.Duration() {
@@ -124,7 +124,7 @@ func (d *diagnosis) text(p *page, verbose bool) {
 		return c.Cause + ": " + some(strings.Split(foldHosts(c.Nodes), ","))
 	}))
 	if len(d.WaitsFor) > 0 {
-		p.paragraph(plain, "", "Running where it can start soonest: "+some(d.WaitsFor)+".")
+		p.paragraph(plain, "", "It waits for these running jobs to end: "+some(d.WaitsFor)+".")
 	}
 	list(bold, "What would let it start:", d.Remedies)
 	if d.Promise != 0 {

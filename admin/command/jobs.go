@@ -111,6 +111,9 @@ type claim struct {
 
 // ownership remembers its answers, since a long queue has few owners.
 func (r *request) ownership(j *sched.Job) *ownership {
+	if r.view.Hides(j.User) { // the policy's defaults would only be a guess
+		return &ownership{Owner: sched.Owner{User: j.User}}
+	}
 	key := claim{sched.Owner{User: j.User, Group: j.Group, Account: j.Account, Queue: j.Queue, QOS: j.AskedQOS()}, j.Override.QOS}
 	if known := r.owners[key]; known != nil {
 		return known

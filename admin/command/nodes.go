@@ -10,6 +10,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/daemon"
 )
 
 const (
@@ -17,68 +18,31 @@ const (
 	allPartitions = "ALL"
 )
 
-// nodeUse is a node with the jobs that are on it.
-type nodeUse struct {
-	*sched.Node
-	Held sched.Resources `json:"held"` // by its jobs
-	// Dedicated is Held, or all of the node under an exclusive job.
-	Dedicated sched.Resources `json:"dedicated"`
-	Jobs      []string        `json:"jobs"`
-}
+// nodeUse gives a node's use Maui's words.
+type nodeUse struct{ *daemon.NodeUse }
 
-// heldNodes is nodeUses without Dedicated, which would wait for a cycle that is being planned.
-func (r *request) heldNodes(partition string) []*nodeUse {
+func inPartition(partition string, nodes []*daemon.NodeUse) []*nodeUse {
 	uses := []*nodeUse{}
-	byName := make(map[string]*nodeUse, len(r.view.Snapshot.Nodes))
-	for _, n := range r.view.Snapshot.Nodes {
+	for _, n := range nodes {
 		if partition == "" || n.PartitionName() == partition {
-			use := &nodeUse{Node: n, Jobs: []string{}}
-			uses, byName[n.Name] = append(uses, use), use
-		}
-	}
-	for _, j := range r.view.Snapshot.Jobs {
-		for _, slot := range j.Placement {
-			if use := byName[slot.Node]; use != nil && j.State != sched.Waiting {
-				if j.State == sched.Suspended {
-					slot.Held.Cores = 0
-				}
-				use.Held, use.Jobs = use.Held.Plus(slot.Held, 1), append(use.Jobs, shortID(j))
-			}
+			uses = append(uses, &nodeUse{n})
 		}
 	}
 	return uses
+}
+
+// heldNodes is nodeUses with only what jobs hold, and never waits for a cycle that is being planned.
+func (r *request) heldNodes(partition string) []*nodeUse {
+	return inPartition(partition, r.view.HeldNodes())
 }
 
 // nodeUses describes the nodes of a partition, or with "" all of them.
 func (r *request) nodeUses(partition string) []*nodeUse {
-	// The plan counts its starts too, and in a pause they never happen.
-	starting := map[string]bool{}
-	for _, s := range r.view.Plan.Starts {
-		for _, slot := range s.Placement {
-			starting[slot.Node] = true
-		}
-	}
-	uses := r.heldNodes(partition)
-	for _, use := range uses {
-		if use.Dedicated = use.Held; len(use.Jobs) > 0 && !starting[use.Name] {
-			use.Dedicated = r.view.Plan.Used(use.Name)
-		}
-	}
-	return uses
+	return inPartition(partition, r.view.NodeUses(r.now))
 }
 
 // up reports whether the node counts towards the size of the working cluster.
 func (n *nodeUse) up() bool { return n.State == sched.NodeUp || n.State == sched.NodeBusy }
-
-// free returns what a new job could have of the node.
-func (n *nodeUse) free() sched.Resources {
-	if n.State != sched.NodeUp {
-		return sched.Resources{}
-	}
-	f := n.Capacity.Plus(n.Dedicated, -1).Plus(n.Unusable, -1)
-	f.Cores, f.GPUs, f.Memory, f.Swap, f.Disk = max(f.Cores, 0), max(f.GPUs, 0), max(f.Memory, 0), max(f.Swap, 0), max(f.Disk, 0)
-	return f
-}
 
 // state gives Maui's word for the node's state.
 func (n *nodeUse) state() string {
@@ -89,7 +53,7 @@ func (n *nodeUse) state() string {
 		return "Drained"
 	case !n.up():
 		return "Down"
-	case n.free().Cores == 0:
+	case n.Available().Cores == 0:
 		return "Busy"
 	case len(n.Jobs) > 0:
 		return "Running"
@@ -245,7 +209,7 @@ func noNodes(names []string) string {
 // partition if there are none. The error names those that matched nothing.
 func (r *request) selectNodes(partition string, expressions []string) ([]*nodeUse, error) {
 	var errs []error
-	wanted := map[*sched.Node]bool{}
+	wanted := map[string]bool{}
 	for _, expression := range expressions {
 		nodes, _, err := r.matchNodes(expression)
 		// A range may have gaps, but a name that is written out must exist.
@@ -257,11 +221,11 @@ func (r *request) selectNodes(partition string, expressions []string) ([]*nodeUs
 		}
 		errs = append(errs, err)
 		for _, n := range nodes {
-			wanted[n] = true
+			wanted[n.Name] = true
 		}
 	}
 	return slices.DeleteFunc(r.nodeUses(partition), func(n *nodeUse) bool {
-		return len(expressions) > 0 && !wanted[n.Node]
+		return len(expressions) > 0 && !wanted[n.Name]
 	}), errors.Join(errs...)
 }
 

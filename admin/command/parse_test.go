@@ -12,6 +12,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/daemon"
 )
 
 func TestParseTime(t *testing.T) {
@@ -113,7 +114,7 @@ func TestBackfillWindowsCountEachNodeOnce(t *testing.T) {
 }
 
 func TestAUsedDiskIsNoTrouble(t *testing.T) {
-	n := nodeUse{Node: &sched.Node{Unusable: sched.Resources{Disk: sched.GB}}}
+	n := &nodeUse{&daemon.NodeUse{Node: &sched.Node{Unusable: sched.Resources{Disk: sched.GB}}}}
 	if got := n.trouble(); got != "" {
 		t.Errorf("the node %s", got)
 	}
@@ -127,7 +128,7 @@ func TestPageKeepsTextAsText(t *testing.T) {
 	if err := p.flush(); err != nil {
 		t.Fatal(err)
 	}
-	if want := "naïve  a?b?\ufffd?\n'=1+1,' @x,-1.5,'-x,\"a,\"\"b\"\"\",?=x\n"; out.String() != want {
+	if want := "naïve  a?b???\n'=1+1,' @x,-1.5,'-x,\"a,\"\"b\"\"\",?=x\n"; out.String() != want {
 		t.Errorf("got %q, want %q", out.String(), want)
 	}
 }

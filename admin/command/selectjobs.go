@@ -70,7 +70,7 @@ func (r *request) finished(id string) ([]*store.Run, error) {
 		return nil, nil
 	}
 	id, wanted := elementsOf(id)
-	runs, err := r.daemon.Finished(r.ctx, id)
+	runs, err := r.finishedRuns(id)
 	if len(runs) == 0 {
 		// Only Torque knows a job that never ran, for as long as it keeps completed ones.
 		for _, j := range r.view.Cluster.Completed {
@@ -90,6 +90,9 @@ const neverRan store.Outcome = "never ran"
 func (r *request) noJob(id string) error {
 	if !jobID.MatchString(id) {
 		return errors.Join(fmt.Errorf("%.80q is not a job id", id), hint(jobForms))
+	}
+	if array, _ := elementsOf(id); r.view.HidesJob(array) {
+		return fmt.Errorf("job %.80s is another user's, and the server's query_other_jobs is off", id)
 	}
 	if runs, _ := r.finished(id); len(runs) > 0 { // without history, it is simply unknown
 		return fmt.Errorf("job %s has finished", id)
@@ -142,7 +145,9 @@ const catchUpWait = 2 * time.Second
 
 // jobsToChange is selectJobs for the jobs that the caller may change.
 func (r *request) jobsToChange(operands []string) ([]*sched.Job, error) {
-	if slices.ContainsFunc(splitJobs(operands), func(id string) bool { return jobID.MatchString(id) && len(r.jobsNamed(id)) == 0 }) {
+	if slices.ContainsFunc(splitJobs(operands), func(id string) bool {
+		return jobID.MatchString(id) && len(r.jobsNamed(id)) == 0 && !r.view.HidesJob(id)
+	}) {
 		// If either fails, the job is reported as unknown.
 		_ = r.inTurn(r.changes, func() {
 			ctx, cancel := context.WithTimeout(r.ctx, catchUpWait)

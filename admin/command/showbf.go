@@ -100,7 +100,12 @@ func (r *request) backfill(o backfillOptions) (result, error) {
 	if err != nil {
 		return nil, err
 	}
-	gaps, err := r.gaps(like, o)
+	free := r.view.Plan.Gaps
+	if o.anyone {
+		free = r.view.GapsForAnyone
+	}
+	all := ask(r, free, like)
+	gaps, err := r.wantedGaps(all, o)
 	if err != nil {
 		return nil, err
 	}
@@ -115,13 +120,13 @@ func (r *request) backfill(o backfillOptions) (result, error) {
 		v.Nodes = gaps
 	}
 	if o.verbose {
-		v.Without = r.withoutGaps(like, gaps)
+		v.Without = r.withoutGaps(like, all, gaps)
 	}
 	return v, nil
 }
 
-// gaps lists what each node has free for a job like this one, the most first.
-func (r *request) gaps(like *sched.Job, o backfillOptions) ([]gap, error) {
+// wantedGaps keeps the gaps that are as large and as long as was asked for.
+func (r *request) wantedGaps(all []sched.Gap, o backfillOptions) ([]gap, error) {
 	least, err := conf.ParseDuration(cmp.Or(o.duration, "1"))
 	if err != nil {
 		return nil, err
@@ -134,12 +139,8 @@ func (r *request) gaps(like *sched.Job, o backfillOptions) ([]gap, error) {
 	if err != nil {
 		return nil, err
 	}
-	free := r.view.Plan.Gaps
-	if o.anyone {
-		free = func(like *sched.Job) []sched.Gap { return r.planWithoutReservations().Gaps(like) }
-	}
 	gaps := []gap{}
-	for _, g := range ask(r, free, like) {
+	for _, g := range all {
 		if g.For < sched.Endless {
 			g.For -= until(r.view.Plan.Now, r.now)
 		}
@@ -151,22 +152,6 @@ func (r *request) gaps(like *sched.Job, o backfillOptions) ([]gap, error) {
 		}
 	}
 	return gaps, nil
-}
-
-// planWithoutReservations plans the running and promised jobs alone, on a cluster
-// that keeps only the reservations that admit nobody.
-func (r *request) planWithoutReservations() *sched.Plan {
-	admitsSome := func(acl sched.ACL) bool { return admitted(acl) != "nobody" }
-	policy, snapshot := *r.view.Policy, *r.view.Snapshot
-	policy.Standing = slices.DeleteFunc(slices.Clone(policy.Standing), func(s *sched.Standing) bool { return admitsSome(s.ACL) })
-	snapshot.Reservations = slices.DeleteFunc(slices.Clone(snapshot.Reservations), func(res *sched.Reservation) bool { return admitsSome(res.ACL) })
-	snapshot.Promises = r.view.Plan.Promises
-	promised := map[string]bool{}
-	for _, promise := range snapshot.Promises {
-		promised[promise.Job] = true
-	}
-	snapshot.Jobs = slices.DeleteFunc(slices.Clone(snapshot.Jobs), func(j *sched.Job) bool { return j.State == sched.Waiting && !promised[j.ID] })
-	return sched.NewPlanner(&policy).Plan(&snapshot)
 }
 
 // backfillWindows adds the nodes up, the shortest time first.
@@ -193,16 +178,21 @@ func backfillWindows(gaps []gap) []backfillWindow {
 	return windows
 }
 
-func (r *request) withoutGaps(like *sched.Job, gaps []gap) []nodeCause {
-	listed := map[string]bool{}
-	for _, g := range gaps {
-		listed[g.Node] = true
+// withoutGaps says why each node that has none of the wanted gaps is left out.
+func (r *request) withoutGaps(like *sched.Job, all []sched.Gap, wanted []gap) []nodeCause {
+	done := map[string]bool{}
+	for _, g := range wanted {
+		done[g.Node] = true
 	}
 	var causes []nodeCause
-	for _, c := range ask(r, r.view.Plan.Explain, like).Nodes {
-		if nodes := slices.DeleteFunc(slices.Clone(c.Nodes), func(name string) bool { return listed[name] }); len(nodes) > 0 {
-			causes = append(causes, nodeCause{strings.Replace(c.Text, "could take part of it now", "less free than was asked for", 1), nodes})
+	add := func(cause string, nodes []string) {
+		if nodes = slices.DeleteFunc(nodes, func(name string) bool { return again(done, name) }); len(nodes) > 0 {
+			causes = append(causes, nodeCause{cause, nodes})
 		}
+	}
+	add("less free than was asked for", mapped(all, func(g sched.Gap) string { return g.Node.Name }))
+	for _, c := range ask(r, r.view.Explain, like).Nodes {
+		add(c.Text, slices.Clone(c.Nodes))
 	}
 	return causes
 }

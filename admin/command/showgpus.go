@@ -28,7 +28,7 @@ support. A dash means that the node does not report the figure, or that its repo
 		flags.BoolP("idle", "i", false, "only the jobs that have held GPUs idle")
 		flags.BoolP("faults", "f", false, "only the GPUs that can get no job")
 		user := flags.StringP("user", "u", "", "only the GPUs and jobs of `USER`")
-		window := flags.StringP("window", "w", "24h", "count idle time over the last `DURATION`")
+		window := flags.StringP("window", "w", "24h", "count idle time over the last `DURATION`, at most "+conf.FormatDuration(store.IdleGPURetention))
 		return func(r *request, operands []string) (result, error) {
 			only, err := oneOf(flags, "idle", "faults")
 			if err != nil {
@@ -38,6 +38,7 @@ support. A dash means that the node does not report the figure, or that its repo
 			if v.Window, err = conf.ParseDuration(*window); err != nil {
 				return nil, err
 			}
+			v.Window = min(v.Window, store.IdleGPURetention)
 			nodes, err := r.selectNodes("", operands)
 			if len(nodes) == 0 && err != nil {
 				return nil, err
@@ -65,20 +66,24 @@ type gpuCounts struct {
 	Total       int `json:"total"`
 	Held        int `json:"held"`
 	Free        int `json:"free"`
+	Reserved    int `json:"reserved"`
 	Unavailable int `json:"unavailable"`
 }
 
 type gpuRow struct {
 	Node string `json:"node"`
 	gpu.Device
+	State     daemon.GPUState `json:"state"`
 	Verdict   gpu.Verdict     `json:"verdict"`
 	NodeState sched.NodeState `json:"node_state,omitempty"`
 	Job       string          `json:"job,omitempty"`
 	User      string          `json:"user,omitempty"`
 }
 
-func (r *request) gpuRow(g daemon.GPU) gpuRow {
-	row := gpuRow{Node: g.Node, Device: g.Device, Verdict: g.Verdict, Job: daemon.ShortID(g.Job)}
+func (r *request) gpuRows(n *nodeUse) []gpuRow { return mapped(r.view.GPUUses(n.NodeUse), r.gpuRow) }
+
+func (r *request) gpuRow(g daemon.GPUUse) gpuRow {
+	row := gpuRow{Node: g.Node, Device: g.Device, State: g.State, Verdict: g.Verdict, Job: daemon.ShortID(g.Job)}
 	if n := r.view.Node(g.Node); n != nil {
 		row.NodeState = n.State
 	}
@@ -90,6 +95,14 @@ func (r *request) gpuRow(g daemon.GPU) gpuRow {
 
 func (g gpuRow) faulty() bool {
 	return g.Verdict.Condition != gpu.Usable || g.NodeState != sched.NodeUp
+}
+
+// holder names the GPU's job, or says why a sound GPU without one is not free.
+func (g gpuRow) holder() string {
+	if g.State == daemon.GPUReserved || g.State == daemon.GPUUnavailable && !g.faulty() {
+		return "(" + string(g.State) + ")"
+	}
+	return cmp.Or(g.Job, "-")
 }
 
 func (g gpuRow) health() string {
@@ -105,14 +118,16 @@ func (g gpuRow) health() string {
 func (v *gpuView) list(r *request, nodes []*nodeUse, keep func(gpuRow) bool) {
 	v.GPUs = []gpuRow{}
 	for _, n := range nodes {
-		for _, g := range mapped(r.view.NodeDetail(n.Name).GPUs, r.gpuRow) {
-			switch v.Counts.Total++; {
-			case g.Job != "":
+		for _, g := range r.gpuRows(n) {
+			switch v.Counts.Total++; g.State {
+			case daemon.GPUHeld:
 				v.Counts.Held++
-			case g.faulty():
-				v.Counts.Unavailable++
-			default:
+			case daemon.GPUFree:
 				v.Counts.Free++
+			case daemon.GPUReserved:
+				v.Counts.Reserved++
+			case daemon.GPUUnavailable:
+				v.Counts.Unavailable++
 			}
 			if keep(g) {
 				v.GPUs = append(v.GPUs, g)
@@ -122,7 +137,7 @@ func (v *gpuView) list(r *request, nodes []*nodeUse, keep func(gpuRow) bool) {
 }
 
 func (v *gpuView) waste(r *request, user string) error {
-	idle, err := r.daemon.IdleGPUs(r.ctx, (-v.Window).After(r.now))
+	idle, err := r.idleGPUs((-v.Window).After(r.now))
 	if err != nil {
 		return err
 	}
@@ -145,7 +160,7 @@ func gpuTable(p *page, gpus []gpuRow) {
 				memory = fmt.Sprintf("%.1f/%s", float64(g.MemoryUsedMiB)/1024, memory)
 			}
 		}
-		return indentLast([]string{g.Node, whole(g.Index), " " + model, cmp.Or(g.Job, "-"), cmp.Or(g.User, "-"), use, memory, g.health()})
+		return indentLast([]string{g.Node, whole(g.Index), " " + model, g.holder(), cmp.Or(g.User, "-"), use, memory, g.health()})
 	}))
 }
 
@@ -155,7 +170,11 @@ func (v *gpuView) text(p *page) {
 		p.blank()
 	}
 	if v.GPUs != nil {
-		p.line("%s: %d held by jobs, %d free, %d unavailable", count(v.Counts.Total, "GPU"), v.Counts.Held, v.Counts.Free, v.Counts.Unavailable)
+		var reserved string
+		if v.Counts.Reserved > 0 {
+			reserved = whole(v.Counts.Reserved) + " reserved, "
+		}
+		p.line("%s: %d held by jobs, %d free, %s%d unavailable", count(v.Counts.Total, "GPU"), v.Counts.Held, v.Counts.Free, reserved, v.Counts.Unavailable)
 	}
 	if v.Idle == nil {
 		return

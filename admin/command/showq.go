@@ -35,6 +35,10 @@ In -i, * marks a job with a promised start. In -r, - marks a preemptible job.`,
 			if f.partition, err = r.partition(f.partition); err != nil {
 				return nil, err
 			}
+			// Any filter but the user's name would tell more of a job than its plain row does.
+			if f == (queueFilter{user: f.user}) {
+				r = r.withPlainRows()
+			}
 			return r.listQueue(f, *verbose), nil
 		}
 	},
@@ -67,11 +71,17 @@ type jobRow struct {
 	Walltime  sched.Duration `json:"walltime"` // 0 for none
 	Submitted sched.Time     `json:"submitted"`
 	Expansion float64        `json:"expansion"`
+	// Private marks another user's job, of which only Maui's plain row is told.
+	Private bool `json:"private,omitempty"`
 }
 
 func (r *request) jobRow(j *sched.Job) jobRow {
 	total := size(j)
-	return jobRow{shortID(j), j.Name, r.owner(j), jobState(j), total.Cores, total.GPUs, j.Request.Walltime, j.Submitted, r.expansion(j)}
+	row := jobRow{shortID(j), j.Name, r.owner(j), jobState(j), total.Cores, total.GPUs, j.Request.Walltime, j.Submitted, 0, r.view.Hides(j.User)}
+	if !row.Private {
+		row.Expansion = r.expansion(j)
+	}
+	return row
 }
 
 func (j *jobRow) limit() sched.Duration { return (&sched.Request{Walltime: j.Walltime}).Duration() }
@@ -87,7 +97,11 @@ type activeJob struct {
 }
 
 func (r *request) activeJob(j *sched.Job) activeJob {
-	row := activeJob{jobRow: r.jobRow(j), Started: j.Started, Remaining: until(r.now, j.End()), Partition: r.partitionOf(j.Placement)}
+	row := activeJob{jobRow: r.jobRow(j), Started: j.Started, Remaining: until(r.now, j.End())}
+	if row.Private {
+		return row
+	}
+	row.Partition = r.partitionOf(j.Placement)
 	if len(j.Placement) > 0 {
 		row.Host = j.Placement[0].Node
 	}
@@ -99,11 +113,14 @@ func (r *request) activeJob(j *sched.Job) activeJob {
 type waitingJob struct {
 	jobRow
 	Priority float64      `json:"priority"`
-	Reason   sched.Reason `json:"reason"`
+	Reason   sched.Reason `json:"reason,omitzero"`
 	Promise  sched.Time   `json:"promised_start,omitempty"`
 }
 
 func (r *request) waitingJob(w sched.Wait) waitingJob {
+	if r.view.Hides(w.Job.User) {
+		return waitingJob{jobRow: r.jobRow(w.Job)}
+	}
 	return waitingJob{r.jobRow(w.Job), w.Priority, w.Reason, w.Promise}
 }
 
@@ -172,7 +189,11 @@ func (q *queueList) overviewText(p *page) {
 		p.blank()
 	}
 	row := func(j *jobRow, limit sched.Duration, since sched.Time, last string) {
-		p.row(columns, q.shown(6, j.ID, word(j.User), j.State, whole(j.Cores), limit.String(), p.date(since), whole(j.GPUs), j.Queue, j.Name, last)...)
+		cells := q.shown(6, j.ID, word(j.User), j.State, whole(j.Cores), limit.String(), p.date(since), whole(j.GPUs), j.Queue, j.Name, last)
+		if j.Private {
+			cells = cells[:6]
+		}
+		p.row(columns, cells...)
 	}
 	waiting := func(title string, jobs []waitingJob) {
 		section(title, "WCLIMIT", "QUEUETIME", "REASON")

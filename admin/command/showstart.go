@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"lanai/admin"
 	"lanai/sched"
 )
 
@@ -66,20 +67,36 @@ func ownerFlags(flags *pflag.FlagSet) *sched.Owner {
 	return &o
 }
 
-// imagine makes a job that has not been submitted. Its group is by default that
-// of the user's latest job.
+// imagine makes a job that has not been submitted.
 func (r *request) imagine(o sched.Owner, request sched.Request) (*sched.Job, error) {
 	if queues := credentialNames(sched.QueueKind)(r.view, nil); o.Queue != "" && !slices.Contains(queues, o.Queue) {
 		return nil, notFound("execution queue", o.Queue, queues)
 	}
-	o.User = cmp.Or(o.User, r.Caller.User)
-	for _, j := range slices.Backward(r.view.Snapshot.Jobs) {
-		if j.User == o.User {
-			o.Group = cmp.Or(o.Group, j.Group)
-			break
+	if o.User = cmp.Or(o.User, r.Caller.User); o.User != r.Caller.User && r.view.Hides(o.User) {
+		return nil, errors.New("you may ask only for yourself, since the server's query_other_jobs is off")
+	}
+	if o.Group == "" && o.User != "" {
+		if _, known := r.groups[o.User]; !known {
+			r.groups[o.User] = r.groupOf(o.User)
 		}
+		o.Group = r.groups[o.User]
 	}
 	return &sched.Job{User: o.User, Group: o.Group, Account: o.Account, Queue: o.Queue, QOS: o.QOS, Request: request, Submitted: r.now, Eligible: r.now}, nil
+}
+
+// groupOf guesses the group of a user's next job: that of her latest in the queue,
+// or her primary group, or that of her last run. It is "" if nothing tells.
+func (r *request) groupOf(user string) string {
+	for _, j := range slices.Backward(r.view.Snapshot.Jobs) {
+		if j.User == user {
+			return j.Group
+		}
+	}
+	if group := admin.PrimaryGroup(r.ctx, user); group != "" {
+		return group
+	}
+	group, _ := r.daemon.LastGroup(r.ctx, user) // a forecast is of use even when the history cannot be read
+	return group
 }
 
 func (r *request) imagineRequest(o sched.Owner, text string) (*sched.Job, error) {
@@ -102,7 +119,7 @@ func (r *request) queueFor(j sched.Job) string {
 		queues = distinctInOrder(slices.Insert(queues, 0, r.view.Cluster.Server.DefaultQueue))
 	}
 	for _, j.Queue = range queues {
-		if trial := j; !ask(r, r.view.Plan.Explain, &trial).Never {
+		if trial := j; !ask(r, r.view.Explain, &trial).Never {
 			return j.Queue
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
+	"lanai/sched/daemon"
 	"lanai/sched/store"
 )
 
@@ -22,7 +23,8 @@ var showstatsSpec = &spec{
 of an hour. A bare date as --to includes that day. A TIME is
 ` + timeForms + `.
 With no year, --from is the latest such date and --to the first after that.
-Hours include running jobs. Jobs, waits and accuracy are of those that finished in the period.`,
+Hours include running jobs. Jobs, waits and accuracy are of those that finished in the period.
+The row [NONE] is of the jobs that have no account or QOS. TOTAL adds up the rows shown.`,
 	examples:    []string{"showstats -u --from -7d", "showstats -a --from 2027-01-01 --to 2027-03-31 --csv"},
 	maxOperands: many,
 	define: func(flags *pflag.FlagSet) action {
@@ -109,7 +111,7 @@ type statistics struct {
 }
 
 type statsRow struct {
-	Name           string  `json:"name"`
+	Name           string  `json:"name"` // empty for the jobs that have no such credential
 	ActiveJobs     int64   `json:"active_jobs"`
 	ActiveCores    int64   `json:"active_cores"`
 	ActiveGPUs     int64   `json:"active_gpus"`
@@ -133,55 +135,62 @@ func newStatsRow(name string, t, all store.Totals) *statsRow {
 	}
 }
 
-func (row *statsRow) addActive(j *sched.Job) {
-	held := size(j)
-	row.ActiveJobs, row.ActiveCores, row.ActiveGPUs = row.ActiveJobs+1, row.ActiveCores+held.Cores, row.ActiveGPUs+held.GPUs
+func (row *statsRow) addActive(a daemon.Activity) {
+	row.ActiveJobs, row.ActiveCores, row.ActiveGPUs = row.ActiveJobs+a.Jobs, row.ActiveCores+a.Cores, row.ActiveGPUs+a.GPUs
 }
 
 func (r *request) statistics(s *statistics, names []string) (result, error) {
-	lines, total, err := r.daemon.Usage(r.ctx, cmp.Or(s.Kind, sched.QueueKind), s.Period)
+	lines, total, err := r.usage(cmp.Or(s.Kind, sched.QueueKind), s.Period)
 	if err != nil {
 		return nil, err
 	}
 	c := r.view.Counters
 	s.Started, s.Cycles, s.Starts, s.Backfills, s.Preemptions = unix(r.view.Started), c.Cycles, c.Starts, c.Backfills, c.Preemptions
 	s.Total, s.Load = *newStatsRow("TOTAL", total, total), loadOf(r.heldNodes(""))
-	for w := range r.waiting() {
+	for w := range r.withPlainRows().waiting() {
 		if row := r.jobRow(w.Job); inLine(w) {
 			s.Idle, s.BacklogHours = s.Idle+1, s.BacklogHours+hours(row.asked().CoreSeconds)
 		} else {
 			s.Blocked++
 		}
 	}
-	rows := map[string]*statsRow{}
-	for _, line := range lines {
-		rows[line.Credential.Name] = newStatsRow(line.Credential.Name, line.Totals, total)
-	}
-	for _, j := range r.active() {
-		if s.Kind == "" || s.Period.Contains(r.now) {
-			s.Total.addActive(j)
-		}
-		if name := r.owner(j).Name(s.Kind); name != "" && s.Period.Contains(r.now) {
-			rows[name] = cmp.Or(rows[name], &statsRow{Name: name})
-			rows[name].addActive(j)
-		}
-	}
+	active, allActive := r.view.Activity(cmp.Or(s.Kind, sched.QueueKind))
 	if s.Kind == "" {
+		s.Total.addActive(allActive)
 		return s, nil
 	}
 
-	s.Rows = []statsRow{}
-	for name, row := range rows {
-		if len(names) == 0 || slices.Contains(names, name) {
-			s.Rows = append(s.Rows, *row)
+	wanted := func(name string) bool { return len(names) == 0 || slices.Contains(names, cmp.Or(name, none)) }
+	rows := map[string]*statsRow{}
+	var sum store.Totals
+	for _, line := range lines {
+		if name := line.Credential.Name; wanted(name) {
+			rows[name], sum = newStatsRow(name, line.Totals, total), sum.Plus(line.Totals)
 		}
+	}
+	s.Total = *newStatsRow("TOTAL", sum, total)
+	for name, a := range active {
+		if wanted(name) && s.Period.Contains(r.now) {
+			rows[name] = cmp.Or(rows[name], &statsRow{Name: name})
+			rows[name].addActive(a)
+			s.Total.addActive(a)
+		}
+	}
+	s.Rows = []statsRow{}
+	for _, row := range rows {
+		s.Rows = append(s.Rows, *row)
 	}
 	slices.SortFunc(s.Rows, func(a, b statsRow) int {
 		return cmp.Or(cmp.Compare(b.CostHours, a.CostHours), cmp.Compare(a.Name, b.Name))
 	})
 	var errs []error
+	visible := r.view.Credentials()
 	for _, name := range distinctInOrder(names) {
-		if rows[name] == nil {
+		switch {
+		case rows[name] != nil, name == none && rows[""] != nil:
+		case !visible(sched.Credential{Kind: s.Kind, Name: name}):
+			errs = append(errs, fmt.Errorf("%s %.80q is not yours, and the server's query_other_jobs is off", s.Kind, name))
+		default:
 			errs = append(errs, fmt.Errorf("%s %.80q used nothing in this period", s.Kind, name))
 		}
 	}
@@ -192,7 +201,7 @@ func (r *request) statistics(s *statistics, names []string) (result, error) {
 }
 
 func (row statsRow) cells() []string {
-	return []string{row.Name, whole(row.ActiveJobs), whole(row.ActiveCores), whole(row.ActiveGPUs), whole(row.Jobs),
+	return []string{cmp.Or(row.Name, none), whole(row.ActiveJobs), whole(row.ActiveCores), whole(row.ActiveGPUs), whole(row.Jobs),
 		decimal(row.CoreHours, 2), decimal(row.GPUHours, 2), decimal(row.CostHours, 2), decimal(row.CostPercent, 2),
 		decimal(row.WaitHours, 2), decimal(row.Expansion, 2), decimal(row.Accuracy, 2), decimal(row.AskedCoreHours, 2), decimal(row.AskedGPUHours, 2)}
 }

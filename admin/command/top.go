@@ -17,7 +17,7 @@ import (
 
 var topSpec = &spec{
 	name:    "top",
-	summary: "Watch the nodes, GPUs, queue and shares, live",
+	summary: "Watch the nodes, GPUs, reservations, queue and shares, live",
 	details: `Keys: a for all, or n, f, w, r and s for the whole list of nodes, faults, waiting
 jobs, running jobs or shares; arrows, PgUp, PgDn, Home and End to move; q to quit.
 Where the nodes do not fit, one character stands for one node or for several.
@@ -59,10 +59,11 @@ func (s *topStill) text(p *page) { p.lines("", top.Still(s.Frame, s.size, false)
 
 // topFrames returns a source of frames that lists the cluster only once for each cycle.
 func (r request) topFrames(last *top.Frame) func() *top.Frame {
+	var drawn <-chan struct{} // each published view has a channel of its own
 	return func() *top.Frame {
-		plan := r.view.Plan
-		if r.look(); r.view.Plan != plan {
-			last = r.topFrame()
+		latest := r.daemon.Changed()
+		if r.look(); latest != drawn {
+			last, drawn = r.topFrame(), latest
 		}
 		return r.stampFrame(*last)
 	}
@@ -70,7 +71,7 @@ func (r request) topFrames(last *top.Frame) func() *top.Frame {
 
 // stampFrame fills in what can change between cycles.
 func (r *request) stampFrame(f top.Frame) *top.Frame {
-	f.Now, f.Clock, f.Notices = r.now, r.clock().Format(time.TimeOnly), r.view.Warnings
+	f.Now, f.Clock, f.Notices = r.now, r.clock().Format(time.TimeOnly), r.warnings()
 	switch {
 	case r.view.Stale:
 		f.Mode = top.Stale
@@ -85,16 +86,21 @@ func (r *request) stampFrame(f top.Frame) *top.Frame {
 }
 
 func (r *request) topFrame() *top.Frame {
+	r = r.withPlainRows()
 	nodes := r.nodeUses("")
 	l := loadOf(nodes)
 	f := top.Frame{
 		Server: r.view.Server, Cores: top.Count{Held: l.Cores.Active, Total: l.Cores.Total}, GPUs: top.Count{Held: l.GPUs.Active, Total: l.GPUs.Total},
-		Nodes: mapped(nodes, r.topNode), Running: mapped(r.active(), topJob), Waiting: []top.Job{}, Shares: r.topShares(),
+		Nodes: mapped(nodes, r.topNode), Running: mapped(r.active(), r.topJob), Waiting: []top.Job{}, Shares: r.topShares(),
+		Reservations: r.topReservations(),
 	}
 	var blocked []top.Job
 	for w := range r.waiting() {
-		row := topJob(w.Job)
-		if row.Reason, row.Promise, row.Blocked = w.Reason, w.Promise, !inLine(w); row.Blocked {
+		row := r.topJob(w.Job)
+		if !row.Private {
+			row.Reason, row.Promise = w.Reason, w.Promise
+		}
+		if row.Blocked = !inLine(w); row.Blocked {
 			blocked = append(blocked, row)
 		} else {
 			f.Waiting = append(f.Waiting, row)
@@ -104,10 +110,10 @@ func (r *request) topFrame() *top.Frame {
 	return r.stampFrame(f)
 }
 
-func topJob(j *sched.Job) top.Job {
+func (r *request) topJob(j *sched.Job) top.Job {
 	held := size(j)
 	row := top.Job{ID: shortID(j), Name: j.Name, User: j.User, Queue: j.Queue, Cores: held.Cores, GPUs: held.GPUs, Walltime: j.Request.Duration()}
-	if j.State != sched.Waiting {
+	if row.Private = r.view.Hides(j.User); j.State != sched.Waiting {
 		row.State, row.End, row.Where = j.State, j.End(), j.Placement
 	}
 	return row
@@ -118,15 +124,17 @@ func (r *request) topNode(n *nodeUse) top.Node {
 	if len(n.GPUModels) > 0 {
 		node.Model = n.GPUModels[0]
 	}
-	node.GPUs = mapped(r.view.NodeDetail(n.Name).GPUs, func(g daemon.GPU) top.GPU {
+	node.GPUs = mapped(r.view.GPUUses(n.NodeUse), func(g daemon.GPUUse) top.GPU {
 		switch {
 		case g.Verdict.Condition == gpu.Faulty:
 			return top.Sick
 		case g.Idle():
 			return top.Idle
-		case g.Job != "":
+		case g.State == daemon.GPUHeld:
 			return top.Working
-		case g.Verdict.Condition != gpu.Usable || n.State != sched.NodeUp:
+		case g.State == daemon.GPUReserved:
+			return top.Reserved
+		case g.State == daemon.GPUUnavailable:
 			return top.Barred
 		}
 		return top.Free
@@ -140,10 +148,31 @@ func (r *request) topNode(n *nodeUse) top.Node {
 	return node
 }
 
+// topReservations lists the next occurrence of each reservation. The standing
+// ones come last, since they are there every day.
+func (r *request) topReservations() []top.Reservation {
+	list := []top.Reservation{}
+	for _, res := range r.view.Plan.Reservations {
+		if i := slices.IndexFunc(res.Windows, func(w sched.Window) bool { return w.End > r.now }); i >= 0 && len(res.Nodes) > 0 {
+			list = append(list, top.Reservation{Name: res.Name, Window: res.Windows[i], Nodes: foldHosts(res.Nodes), Each: res.Each, Standing: res.Standing})
+		}
+	}
+	slices.SortStableFunc(list, func(a, b top.Reservation) int {
+		switch {
+		case a.Standing == b.Standing:
+			return cmp.Compare(a.Start, b.Start)
+		case a.Standing:
+			return 1
+		}
+		return -1
+	})
+	return list
+}
+
 func (r *request) topShares() []top.Share {
 	kinds := []sched.Kind{sched.User, sched.Group, sched.Account}
 	if within := r.view.Policy.Fairshare.UsersWithin; within == sched.Group || within == sched.Account {
-		kinds[0] = "user in " + within
+		kinds = distinctInOrder([]sched.Kind{within, "user in " + within, sched.Group, sched.Account})
 	}
 	rows, _ := r.shares()
 	rows = slices.DeleteFunc(rows, func(s shareRow) bool { return !slices.Contains(kinds, s.Kind) })

@@ -30,13 +30,14 @@ type request struct {
 	now    sched.Time
 	json   bool
 	owners map[claim]*ownership
+	groups map[string]string // by user; see groupOf
 
 	abandoned error // why a question went unanswered
 }
 
 // Run runs one command, and returns 0 only if all of it succeeded.
 func (t *Tree) Run(ctx context.Context, call admin.Call) int {
-	r := &request{Call: call, ctx: ctx, Tree: t}
+	r := &request{Call: call, ctx: ctx, Tree: t, groups: map[string]string{}}
 	r.look()
 	out, stderr := r.page(call.Stdout), r.page(call.Stderr)
 
@@ -64,7 +65,7 @@ func (t *Tree) Run(ctx context.Context, call admin.Call) int {
 // look takes up the latest view.
 func (r *request) look() {
 	r.owners = map[claim]*ownership{}
-	r.view, r.now = r.daemon.View(), sched.Time(r.daemon.Now().Unix())
+	r.view, r.now = r.viewFor(r.Caller), sched.Time(r.daemon.Now().Unix())
 }
 
 func (r *request) page(out io.Writer) *page {
@@ -118,7 +119,7 @@ func (r *request) run(out, stderr *page) error {
 		return r.abandoned
 	}
 	// Taken afterwards, so that schedctl -r does not end by saying "paused".
-	notices := r.daemon.View().Warnings
+	notices := r.warnings()
 	if res != nil {
 		*res.head() = heading{r.now, notices}
 		if in.json {

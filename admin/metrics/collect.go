@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,15 +22,18 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	var s scrape
 	v, now := c.source.View(), c.source.Now()
+	// The port takes no credentials, so it names only whom a stranger may be told of.
+	public := v.SeenBy("")
 	s.scheduler(v, now)
 	// A cluster that has never been read is not an empty one.
 	if !v.LastRead.IsZero() {
 		s.jobs(v, sched.Time(now.Unix()))
-		s.nodes(v)
-		s.gpus(v)
-		s.shares(v, sched.Time(now.Unix()))
+		nodes := public.NodeUses(sched.Time(now.Unix()))
+		s.nodes(nodes)
+		s.gpus(public, nodes)
+		s.shares(public, sched.Time(now.Unix()))
 	}
-	if err := s.idleGPUs(c.source, sched.Time(now.Unix())); err != nil {
+	if err := s.idleGPUs(c.source, public, sched.Time(now.Unix())); err != nil {
 		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 	}
 	s.send(out)
@@ -95,106 +99,76 @@ func (s *scrape) jobs(v *daemon.View, now sched.Time) {
 	s.gauge("promises", "Waiting jobs that have a promised start.").add(float64(len(v.Plan.Promises)))
 }
 
-// The states of a core or a GPU.
-const held, free, unavailable = "held", "free", "unavailable"
-
-func (s *scrape) nodes(v *daemon.View) {
-	taken := map[string]int64{}
-	for _, j := range v.Snapshot.Jobs {
-		if j.State == sched.Running || j.State == sched.Exiting {
-			for _, slot := range j.Placement {
-				taken[slot.Node] += slot.Held.Cores
-			}
-		}
-	}
+func (s *scrape) nodes(uses []*daemon.NodeUse) {
 	nodes, cores := s.gauge("nodes", "Nodes.", "state"), s.gauge("cores", "Cores.", "state")
 	for _, state := range []sched.NodeState{"up", sched.NodeDown, sched.NodeOffline, sched.NodeUnhealthy, sched.NodeBusy, sched.NodeBackedOff} {
 		nodes.add(0, string(state))
 	}
-	for _, n := range v.Snapshot.Nodes {
+	for _, n := range uses {
 		nodes.add(1, cmp.Or(string(n.State), "up"))
-		rest := max(n.Capacity.Cores-taken[n.Name], 0)
-		lost := rest
-		if n.State == sched.NodeUp {
-			lost = min(n.Unusable.Cores, rest)
-		}
-		cores.add(float64(taken[n.Name]), held)
-		cores.add(float64(rest-lost), free)
-		cores.add(float64(lost), unavailable)
+		free := n.Available().Cores
+		cores.add(float64(n.Held.Cores), "held")
+		cores.add(float64(free), "free")
+		cores.add(float64(max(n.Capacity.Cores-n.Held.Cores-free, 0)), "unavailable")
 	}
 }
 
-func (s *scrape) gpus(v *daemon.View) {
+func (s *scrape) gpus(v *daemon.View, nodes []*daemon.NodeUse) {
 	counts := s.gauge("gpus", "GPUs.", "model", "state")
 	health := s.gauge("gpu_health", "GPUs, by the health that their nodes report.", "health")
 	use := s.gauge("gpu_use_ratio", "How busy a GPU is, from 0 to 1, where its node reports that.", "node", "gpu")
 	faults := s.gauge("gpu_fault", "1 for each GPU that can get no job although its node may.", "node", "gpu", "condition")
 	health.add(0, string(gpu.Sick))
-	for _, n := range v.Cluster.Nodes {
-		up := v.Node(n.Name) != nil && v.Node(n.Name).State == sched.NodeUp
+	for _, n := range nodes {
 		model := "unknown"
 		if len(n.GPUModels) > 0 {
 			model = n.GPUModels[0]
 		}
-		tally := map[string]float64{held: 0, free: 0, unavailable: 0}
-		for _, g := range n.GPUs {
-			usable := g.Verdict.Condition == gpu.Usable
-			switch {
-			case len(g.Jobs) > 0:
-				tally[held]++
-			case up && usable:
-				tally[free]++
-			default:
-				tally[unavailable]++
-			}
-			health.add(1, cmp.Or(string(g.Health), "unknown"))
-			if g.Use != gpu.Unknown {
-				use.add(float64(g.Use)/100, n.Name, strconv.Itoa(g.Index))
-			}
-			if !usable {
-				faults.add(1, n.Name, strconv.Itoa(g.Index), string(g.Verdict.Condition))
+		gpus := v.GPUUses(n)
+		if len(gpus) > 0 {
+			for _, state := range []daemon.GPUState{daemon.GPUHeld, daemon.GPUFree, daemon.GPUReserved, daemon.GPUUnavailable} {
+				counts.add(0, model, string(state))
 			}
 		}
-		for state, count := range tally {
-			if len(n.GPUs) > 0 {
-				counts.add(count, model, state)
+		for _, g := range gpus {
+			index := strconv.Itoa(g.Device.Index)
+			counts.add(1, model, string(g.State))
+			health.add(1, cmp.Or(string(g.Device.Health), "unknown"))
+			if g.Device.Use != gpu.Unknown {
+				use.add(float64(g.Device.Use)/100, n.Name, index)
+			}
+			if g.Verdict.Condition != gpu.Usable {
+				faults.add(1, n.Name, index, string(g.Verdict.Condition))
 			}
 		}
 	}
 }
 
 func (s *scrape) shares(v *daemon.View, now sched.Time) {
-	if v.Snapshot.Usage == nil {
-		return
-	}
-	owners := map[sched.Owner]bool{}
-	var known []sched.Credential
-	for _, j := range v.Snapshot.Jobs {
-		if owner, _ := v.Policy.OwnerOf(j); !owners[owner] {
-			owners[owner], known = true, append(known, owner.Credentials()...)
-		}
-	}
-	shares := v.Snapshot.Usage.Shares(v.Policy, now, known)
+	shares, _ := v.Shares(now)
 	used := s.gauge("share_used_ratio", "A credential's part of the decayed usage.", "kind", "name")
 	target := s.gauge("share_target_ratio", "The part that a credential is due; 0 if it has no target.", "kind", "name")
-	for _, kind := range sched.Kinds {
-		weights := map[string]float64{}
-		for _, share := range shares {
-			if share.Credential.Kind == kind {
-				weights[share.Credential.Name] = share.Percent
-			}
+	label := func(c sched.Credential) string { return strings.TrimPrefix(c.Within+"/"+c.Name, "/") }
+	weights := map[sched.Kind]map[string]float64{}
+	for _, share := range shares {
+		c := share.Credential
+		if weights[c.Kind] == nil {
+			weights[c.Kind] = map[string]float64{}
 		}
-		name := heaviest(weights)
+		weights[c.Kind][label(c)] = share.Used.Cost
+	}
+	for kind := range weights {
+		name := heaviest(weights[kind])
 		for _, share := range shares {
-			if share.Credential.Kind == kind {
-				used.add(share.Percent/100, string(kind), name(share.Credential.Name))
-				target.add(share.Target.Percent/100, string(kind), name(share.Credential.Name))
+			if c := share.Credential; c.Kind == kind {
+				used.add(share.Percent/100, string(kind), name(label(c)))
+				target.add(share.Target.Percent/100, string(kind), name(label(c)))
 			}
 		}
 	}
 }
 
-func (s *scrape) idleGPUs(source Source, now sched.Time) error {
+func (s *scrape) idleGPUs(source Source, v *daemon.View, now sched.Time) error {
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
 	jobs, err := source.IdleGPUs(ctx, (-sched.Day).After(now))
@@ -203,6 +177,9 @@ func (s *scrape) idleGPUs(source Source, now sched.Time) error {
 	}
 	byUser := map[string]float64{}
 	for _, j := range jobs {
+		if v.Hides(j.User) {
+			j.User = other
+		}
 		byUser[j.User] += j.IdleSeconds
 	}
 	idle, user := s.gauge("gpu_idle_last_day_seconds", "GPU time that jobs held and did not use in the last 24 hours.", "user"), heaviest(byUser)

@@ -60,7 +60,7 @@ func Listen(address string, source Source, log *slog.Logger) (*Server, error) {
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorLog: warnings, ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: mostScrapes,
 	}))
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, source.View()) })
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeHealth(w, source.View().SeenBy("")) })
 	return &Server{netutil.LimitListener(listener, mostConnections), &http.Server{
 		Handler: routes, ErrorLog: warnings, MaxHeaderBytes: mostHeaderBytes,
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
@@ -77,7 +77,7 @@ func writeHealth(w http.ResponseWriter, v *daemon.View) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
 	for _, line := range append([]string{verdict}, v.Warnings...) {
-		_, _ = fmt.Fprintln(w, units.Printable(line)) // the caller has left
+		_, _ = fmt.Fprintln(w, units.Printable(v.Redact(line))) // the caller has left
 	}
 }
 

@@ -30,6 +30,7 @@ type View struct {
 	wanted   map[string]time.Time
 	failures map[string]failure
 	index    *index
+	private  *privacy // nil unless the view is one user's; see SeenBy
 }
 
 // Status is how the scheduler itself fares.
@@ -93,16 +94,17 @@ type GPU struct {
 	Node    string
 	Device  gpu.Device
 	Verdict gpu.Verdict
-	Job     string // empty if none holds it
+	Job     string // empty if none holds it; PrivateJob if the view hides it
 }
 
 // index is built at the first look-up, since most views never see one.
 type index struct {
-	jobsOnce, nodesOnce sync.Once
+	jobsOnce, nodesOnce, onNodesOnce sync.Once
 
-	jobs   map[string]*sched.Job   // by short id
-	arrays map[string][]*sched.Job // by number
-	nodes  map[string]*sched.Node
+	jobs    map[string]*sched.Job   // by short id
+	arrays  map[string][]*sched.Job // by number
+	nodes   map[string]*sched.Node
+	onNodes map[string][]jobOnNode // by node
 }
 
 func (v *View) indexedJobs() *index {
@@ -168,6 +170,9 @@ func (v *View) Node(name string) *sched.Node {
 
 // JobDetail describes a job of this view.
 func (v *View) JobDetail(j *sched.Job) JobDetail {
+	if v.Hides(j.User) {
+		return JobDetail{FullID: j.ID}
+	}
 	detail := JobDetail{FullID: j.ID, Holds: v.controls.of(j).Holds, WantedSince: v.wanted[j.ID], StartFailure: v.failures[j.ID].cause}
 	read := v.Cluster.Job(j.ID)
 	if read == nil {
@@ -199,6 +204,9 @@ func (v *View) NodeDetail(name string) NodeDetail {
 		one := GPU{Node: name, Device: g.Device, Verdict: g.Verdict}
 		if len(g.Jobs) > 0 {
 			one.Job = g.Jobs[0]
+		}
+		if one.Verdict.Cause = v.Redact(one.Verdict.Cause); one.Job != "" && !v.Shows(one.Job) {
+			one.Job, one.Device.PIDs = PrivateJob, nil
 		}
 		detail.GPUs = append(detail.GPUs, one)
 	}

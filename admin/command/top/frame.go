@@ -17,7 +17,9 @@ type Frame struct {
 	Nodes   []Node  `json:"nodes"`
 	Running []Job   `json:"running"` // the first to reach its walltime first
 	Waiting []Job   `json:"waiting"` // by priority, the blocked last
-	Shares  []Share `json:"shares"`  // users, then groups and accounts; the heaviest first
+	Shares  []Share `json:"shares"`  // by kind, and the heaviest first
+
+	Reservations []Reservation `json:"reservations"` // the first to begin first, and the standing ones last
 
 	Now     sched.Time `json:"-"`
 	Clock   string     `json:"-"`
@@ -56,11 +58,12 @@ type GPU string
 
 // The states of a GPU.
 const (
-	Free    GPU = "free"
-	Working GPU = "held"
-	Idle    GPU = "idle" // held by a job that does not use it
-	Sick    GPU = "sick"
-	Barred  GPU = "unavailable" // sound, but no job can have it
+	Free     GPU = "free"
+	Working  GPU = "held"
+	Idle     GPU = "idle" // held by a job that does not use it
+	Reserved GPU = "reserved"
+	Sick     GPU = "sick"
+	Barred   GPU = "unavailable" // sound, but no job can have it
 )
 
 // Job is a row of the queue.
@@ -72,6 +75,7 @@ type Job struct {
 	Cores    int64          `json:"cores"`
 	GPUs     int64          `json:"gpus"`
 	Walltime sched.Duration `json:"walltime"`
+	Private  bool           `json:"private,omitempty"` // another user's, of which only Maui's plain row is told
 
 	State   sched.JobState  `json:"state,omitempty"`
 	End     sched.Time      `json:"end,omitempty"`
@@ -79,6 +83,15 @@ type Job struct {
 	Reason  sched.Reason    `json:"reason,omitzero"`
 	Promise sched.Time      `json:"promise,omitempty"`
 	Blocked bool            `json:"blocked,omitempty"`
+}
+
+// Reservation is the current or next occurrence of a reservation.
+type Reservation struct {
+	Name string `json:"name"`
+	sched.Window
+	Nodes    string          `json:"nodes"`         // as a host list
+	Each     sched.Resources `json:"each,omitzero"` // zero for whole nodes
+	Standing bool            `json:"standing"`
 }
 
 // Share is where a user, group or account stands in fairshare.

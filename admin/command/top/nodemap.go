@@ -12,7 +12,7 @@ import (
 )
 
 var gpuMarks = map[GPU]string{
-	Working: accent.Render("#"), Idle: caution.Render("o"), Free: ".", Sick: bad.Render("X"), Barred: bad.Render("-"),
+	Working: accent.Render("#"), Idle: caution.Render("o"), Free: ".", Reserved: "r", Sick: bad.Render("X"), Barred: bad.Render("-"),
 }
 
 const (
@@ -23,8 +23,8 @@ const (
 )
 
 func cardLegend() string {
-	return fmt.Sprintf("GPUs: %s busy  %s held idle  %s free  %s sick  %s unavailable",
-		gpuMarks[Working], gpuMarks[Idle], gpuMarks[Free], gpuMarks[Sick], gpuMarks[Barred])
+	return fmt.Sprintf("GPUs: %s busy  %s held idle  %s free  %s reserved  %s sick  %s unavailable",
+		gpuMarks[Working], gpuMarks[Idle], gpuMarks[Free], gpuMarks[Reserved], gpuMarks[Sick], gpuMarks[Barred])
 }
 
 // A card shows one node: its name, a bar of its cores, and a mark for each GPU.
@@ -112,10 +112,10 @@ func coreCell(n *Node) (Count, bool) { return n.Cores, n.State != sched.NodeUp }
 
 func gpuCell(n *Node) (c Count, faulty bool) {
 	for _, g := range n.GPUs {
-		if g == Working || g == Idle {
+		if g != Free {
 			c.Held++
 		}
-		c.Total, faulty = c.Total+1, faulty || g == Sick || g == Barred
+		c.Total, faulty = c.Total+1, faulty || g == Sick || g == Barred && n.Trouble != ""
 	}
 	return c, faulty
 }
@@ -177,11 +177,7 @@ func troubles(nodes []Node, width, height int) (lines []string) {
 			more++
 		}
 	}
-	if last := len(lines) - 1; more > 0 && last >= 0 {
-		rest := fmt.Sprintf(" (and %d more)", more)
-		lines[last] = cut(lines[last], width-len(rest)) + rest
-	}
-	return lines
+	return withMore(lines, more, width)
 }
 
 // nodeList gives each node a line of its own.

@@ -131,7 +131,8 @@ func (s *screen) overview(height int) []string {
 		gap = []string{""}
 	}
 	forMap := max(height*4/9, min(leastForMap, height-leastForTable-1))
-	nodes := slices.Concat(gap, nodeMap(s.Nodes, s.width, forMap), troubles(s.Nodes, s.width, height/10), gap)
+	nodes := slices.Concat(gap, nodeMap(s.Nodes, s.width, forMap), troubles(s.Nodes, s.width, height/10),
+		reservationLines(s.Reservations, s.Now, s.width, min(height/10, 4)), gap)
 	shares := slices.Concat(gap, shareStrip(s.Shares, s.width, min(height/7, 5)))
 
 	height -= len(nodes) + len(shares)
@@ -154,7 +155,7 @@ func (s *screen) overview(height int) []string {
 func folded(jobs []Job, most int) (rows []Job) {
 	alike := func(a, b *Job) bool {
 		return a.User == b.User && a.Queue == b.Queue && a.Cores == b.Cores && a.GPUs == b.GPUs &&
-			a.Walltime == b.Walltime && a.Reason == b.Reason && a.Promise == b.Promise
+			a.Walltime == b.Walltime && a.Reason == b.Reason && a.Promise == b.Promise && a.Blocked == b.Blocked
 	}
 	for len(jobs) > 0 && len(rows) < most {
 		row, run := jobs[0], 1

@@ -26,6 +26,9 @@ func jobTable(jobs []Job, named bool, titles [3]string, ending func(*Job) (sched
 			gpus = strconv.FormatInt(j.GPUs, 10)
 		}
 		duration, text := ending(j)
+		if j.Private {
+			gpus, text = "", strings.TrimSpace(text+" (private)")
+		}
 		rows[i] = []string{j.ID, j.User, j.Name, j.Queue, strconv.FormatInt(j.Cores, 10), gpus, brief(duration), text}
 		if !named {
 			rows[i] = slices.Delete(rows[i], 2, 4)
@@ -48,7 +51,11 @@ func jobTable(jobs []Job, named bool, titles [3]string, ending func(*Job) (sched
 func waitingTable(jobs []Job, now sched.Time, width int) []string {
 	return jobTable(jobs, width >= wide, [3]string{"WAITING", "TIME", "WHY"}, func(j *Job) (sched.Duration, string) {
 		if j.Promise > now {
-			return j.Walltime, "promised a start within " + brief(sched.Duration(j.Promise-now))
+			text := "promised a start within " + brief(sched.Duration(j.Promise-now))
+			if strings.Contains(j.Reason.Text, "reservation ") {
+				text = "starts within " + brief(sched.Duration(j.Promise-now)) + "; " + j.Reason.Text
+			}
+			return j.Walltime, text
 		}
 		// The usual reason then fits in 80 columns.
 		return j.Walltime, strings.Replace(j.Reason.Text, "the resources that it needs", "resources", 1)
@@ -72,6 +79,38 @@ func runningTable(jobs []Job, now sched.Time) []string {
 	})
 }
 
+// reservationLines gives each reservation a line, up to height of them.
+func reservationLines(all []Reservation, now sched.Time, width, height int) []string {
+	var lines []string
+	for _, r := range all[:max(min(len(all), height), 0)] {
+		begins, lasts := "now", "with no end"
+		if r.Start > now {
+			begins = "in " + brief(sched.Duration(r.Start-now))
+		}
+		if length := sched.Duration(r.End - max(r.Start, now)); length < sched.Endless/2 {
+			lasts = "for " + brief(length)
+		}
+		text := fmt.Sprintf("%s  %s, %s  %s", r.Name, begins, lasts, r.Nodes)
+		if !r.Each.IsZero() {
+			text += " (" + r.Each.String() + " on each)"
+		}
+		lines = append(lines, accent.Render("Reserved: ")+units.Printable(text))
+	}
+	return withMore(lines, len(all)-len(lines), width)
+}
+
+// withMore ends the last line by saying how many more there are.
+func withMore(lines []string, more, width int) []string {
+	if last := len(lines) - 1; more > 0 && last >= 0 {
+		rest := fmt.Sprintf(" (and %d more)", more)
+		lines[last] = cut(lines[last], width-len(rest)) + rest
+	}
+	return lines
+}
+
+// label writes a user who shares within a group or an account as chem/alice.
+func (s *Share) label() string { return strings.TrimPrefix(s.Within+"/"+s.Name, "/") }
+
 func (s *Share) style() lipgloss.Style {
 	if s.Standing == "over" {
 		return caution
@@ -89,7 +128,7 @@ func (s *Share) target() string {
 func shareTable(shares []Share) []string {
 	rows := make([][]string, len(shares))
 	for i, s := range shares {
-		rows[i] = []string{strings.TrimPrefix(s.Within+"/"+s.Name, "/"), string(s.Kind), fmt.Sprintf("%.1f%%", s.Percent), s.target(),
+		rows[i] = []string{s.label(), string(s.Kind), fmt.Sprintf("%.1f%%", s.Percent), s.target(),
 			fmt.Sprintf("%.0f", s.CoreHours), fmt.Sprintf("%.0f", s.GPUHours), s.Standing}
 	}
 	columns := []column{{"SHARES", 24, false}, {"KIND", 16, false}, {"  USED", 8, true}, {" TARGET", 8, true},
@@ -97,12 +136,30 @@ func shareTable(shares []Share) []string {
 	return table(columns, rows, func(i int) lipgloss.Style { return shares[i].style() })
 }
 
-// shareStrip shows the heaviest users side by side, in at most height lines.
-func shareStrip(shares []Share, width, height int) []string {
-	const nameWidth, cellWidth = 8, 26
-	if others := slices.IndexFunc(shares, func(s Share) bool { return s.Kind != shares[0].Kind }); others >= 0 {
-		shares = shares[:others]
+// stripShares picks the first kind of credential, and the users who share within
+// those. It leaves out a user who is alone in her group, and so has all of it.
+func stripShares(all []Share) []Share {
+	members := map[string]int{}
+	for i := range all {
+		members[all[i].Within]++
 	}
+	return slices.DeleteFunc(slices.Clone(all), func(s Share) bool {
+		if s.Within != "" {
+			return members[s.Within] == 1
+		}
+		return s.Kind != all[0].Kind
+	})
+}
+
+// shareStrip shows the heaviest users or groups side by side, in at most height lines.
+func shareStrip(shares []Share, width, height int) []string {
+	const figures = 18
+	shares = stripShares(shares)
+	nameWidth := 8
+	if slices.ContainsFunc(shares, func(s Share) bool { return s.Within != "" }) {
+		nameWidth = 16
+	}
+	cellWidth := nameWidth + figures
 	if len(shares) == 0 || height < 2 {
 		return nil
 	}
@@ -110,7 +167,7 @@ func shareStrip(shares []Share, width, height int) []string {
 	shares = shares[:min(len(shares), across*(height-1))]
 	lines := make([]string, ceilDiv(len(shares), across))
 	for i, s := range shares {
-		cell := fmt.Sprintf("%s %4.1f/%-5s", left(units.Printable(s.Name), nameWidth), s.Percent, s.target())
+		cell := fmt.Sprintf("%s %4.1f/%-5s", left(units.Printable(s.label()), nameWidth), s.Percent, s.target())
 		if s.Standing == "over" {
 			cell += " over"
 		}

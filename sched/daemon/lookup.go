@@ -1,0 +1,43 @@
+package daemon
+
+import (
+	"context"
+	"strings"
+
+	"lanai/sched"
+)
+
+// LastGroup returns the group of a user's last stored run, or "".
+func (d *Daemon) LastGroup(ctx context.Context, user string) (string, error) {
+	run, err := d.store.LastRunOf(ctx, user)
+	if run == nil {
+		return "", err
+	}
+	return run.Job.Group, err
+}
+
+// Preempted records that a job was taken off its nodes for another.
+type Preempted struct {
+	Time sched.Time        `json:"time"`
+	By   string            `json:"by"` // a short id
+	Mode sched.PreemptMode `json:"mode"`
+}
+
+// Preemptions returns the preemptions from since on, oldest first, by the victim's full id.
+// They come from the audit log, so they outlast a restart and the victim itself.
+func (d *Daemon) Preemptions(ctx context.Context, since sched.Time) (map[string][]Preempted, error) {
+	entries, err := d.store.AuditBy(ctx, self, since)
+	modes := map[string]sched.PreemptMode{requeueing.name: sched.PreemptRequeue, cancelling.name: sched.PreemptCancel, suspending.name: sched.PreemptSuspend}
+	byVictim := map[string][]Preempted{}
+	pending := map[string]string{} // by victim: the entry that would say that Torque refused
+	for _, e := range entries {
+		list, refused := byVictim[e.Target], e.Action == pending[e.Target]
+		delete(pending, e.Target)
+		if by, found := strings.CutPrefix(e.Detail, "preempted by job "); found {
+			byVictim[e.Target], pending[e.Target] = append(list, Preempted{e.Time, ShortID(by), modes[e.Action]}), e.Action+" failed"
+		} else if refused {
+			byVictim[e.Target] = list[:len(list)-1]
+		}
+	}
+	return byVictim, err
+}
