@@ -70,6 +70,9 @@ func (b *book) open(l *layout, now Time, nodes []*Node) {
 		} else if !n.Unusable.IsZero() {
 			nb.free.Add(now, Never, h.appendSpare(l.appendAmounts(nil, n.Unusable), n.Unusable, math.MinInt64), -1)
 		}
+		if n.Until != 0 {
+			nb.free.Add(n.Until, Never, h.closure(), -1)
+		}
 		b.refresh(int32(i))
 	}
 	for _, p := range b.pools {
@@ -155,18 +158,22 @@ type booking struct {
 // enter books a waiting job on its nodes and its pools.
 func (b *book) enter(d *demand, k booking) {
 	b.lodge(d, b.slotsOf(d, k.placement), d.from(k.start))
-	b.drawAll(d, d.drawOn(len(k.placement)), d.from(k.start), 1)
+	b.drawAll(d, k, 1)
 }
 
 // cancel undoes enter.
 func (b *book) cancel(d *demand, k booking) {
 	b.dislodge(d, b.slotsOf(d, k.placement))
-	b.drawAll(d, d.drawOn(len(k.placement)), d.from(k.start), -1)
+	b.drawAll(d, k, -1)
 }
 
-func (b *book) drawAll(d *demand, w draw, during Window, times int64) {
+func (b *book) drawAll(d *demand, k booking, times int64) {
+	if len(d.quotas) == 0 {
+		return
+	}
+	w := b.footprintOf(d, k.placement).over(d.length)
 	for i := range d.quotas {
-		b.drawOn(&d.quotas[i], &w, during, times)
+		b.drawOn(&d.quotas[i], &w, d.from(k.start), times)
 	}
 }
 
@@ -218,7 +225,7 @@ func (b *book) lodgeStarted(d *demand) {
 	if b.addTenant(d, slots, during); len(d.quotas) == 0 {
 		return
 	}
-	w := drawOf(d.total, int64(len(d.job.Placement)), Duration(during.End-b.now))
+	w := d.footprint.over(Duration(during.End - b.now))
 	for i := range d.quotas {
 		b.drawUntil(&d.quotas[i], &w, during.End)
 	}

@@ -26,9 +26,8 @@ func (p *Policy) Rate(j *Job, node func(name string) *Node) Usage {
 		}
 		rate.CoreSeconds += float64(held.Cores)
 		rate.GPUSeconds += float64(held.GPUs)
-		// A job alone on a node pays for the node.
-		if access.Stricter(n.Access) == Exclusive && j.State != Suspended {
-			held = Resources{Cores: max(held.Cores, n.Capacity.Cores), GPUs: max(held.GPUs, n.Capacity.GPUs)}
+		if j.State != Suspended {
+			held = s.Withheld(n, access)
 		}
 		rate.Cost += discount * p.Fairshare.cost(held, n)
 	}

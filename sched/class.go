@@ -60,6 +60,7 @@ func (c *catalog) classOf(d *demand, parts []Part) *class {
 		key = appendWords(key, words...)
 	}
 	key = appendFlag(appendNumber(key, int64(r.GPUMemory), int64(d.pass.id)), d.owner.partitions == nil)
+	key = append(key, d.owner.admitted...)
 	for i := range parts {
 		key = appendWords(appendWords(key, parts[i].Host), parts[i].Properties...)
 		key = appendFlag(appendFlag(key, parts[i].Task.GPUs > 0), parts[i].Packed)
@@ -107,6 +108,8 @@ func (f *filter) excludes(h *host, p *Part) string {
 	}
 	r := &f.d.job.Request
 	switch {
+	case h.ACL != nil && !h.ACL.Admits(f.d.owner.Owner, 0):
+		return "closed to it by the node's access list"
 	case p.Host != "" && p.Host != h.Name, len(f.hosts) > 0 && !f.hosts[h.Name], f.avoid[h.Name]:
 		return "not among the hosts that it asks for"
 	case r.Partition != "" && r.Partition != h.PartitionName():

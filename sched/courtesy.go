@@ -57,7 +57,7 @@ func (b *book) canBeCourteous(d *demand) bool {
 // mustBeCourteous holds until the job's promise is due, or it has waited a day.
 func (b *book) mustBeCourteous(d *demand) bool {
 	return b.courtesy.gpuJobsWait && d.length > longJob && b.canBeCourteous(d) &&
-		Duration(b.now-d.job.Eligible) < starving && d.job.Override.Rank == 0
+		d.job.Age(b.now) < starving && d.job.Override.Rank == 0
 }
 
 // placeNow finds hosts for a job to start on, courteously if it can or must.
@@ -71,7 +71,12 @@ func (b *book) placeNow(d *demand) []pick {
 }
 
 // fitNow is placeNow within the job's hard limits.
-func (b *book) fitNow(d *demand) []pick { return b.withinLimits(d, b.placeNow(d), b.now, hard) }
+func (b *book) fitNow(d *demand) []pick { return b.withinLimitsNow(d, b.placeNow(d), hard) }
+
+// withinLimitsNow is withinLimits for the picks of placeNow.
+func (b *book) withinLimitsNow(d *demand, picks []pick, l level) []pick {
+	return b.withinLimits(d, picks, search{at: b.now, courteous: b.mustBeCourteous(d)}, l)
+}
 
 // wastesGPUs reports whether a job without GPUs would shut other jobs out of a GPU node.
 func (d *demand) wastesGPUs(h *host) bool {

@@ -25,7 +25,8 @@ type cycle struct {
 	shares  shareState
 
 	notNow, notEver, notByForce misfits
-	keptLimits                  []keptLimit
+	preemptors                  *book // the running preemptors alone, once that is needed
+	notBesidePreemptors         misfits
 	capped                      bool // a limit on waiting jobs has set some aside
 	answers                     answers
 }
@@ -33,13 +34,16 @@ type cycle struct {
 // entry is a waiting job in one cycle.
 type entry struct {
 	*demand
-	priority float64
-	urgency  float64 // its place in backfill
-	reason   Reason
-	booked   booking // placement is nil unless something is kept for it
-	promised bool    // the booking outlives the cycle
-	starts   bool
-	overCap  bool // a limit on waiting jobs sets it aside
+	priority    float64
+	urgency     float64 // its place in backfill
+	reason      Reason
+	booked      booking // placement is nil unless something is kept for it
+	promised    bool    // the booking outlives the cycle
+	giveUp      Time    // for a provisional promise, how far it may be pushed back; else 0
+	starts      bool
+	atLimit     bool // it got its promise while it waited at a limit
+	keepsLimits bool // part of some limit is kept for it
+	overCap     bool // a limit on waiting jobs sets it aside
 
 	// Copies of what passes over the whole line need. Following pointers
 	// would miss the cache at each of 100,000 jobs.
@@ -75,6 +79,8 @@ func inTurn(a, b turn) int {
 type setState struct {
 	booked     int  // jobs that have resources kept for them
 	distant    int  // the same, far off
+	atLimits   int  // the same, that wait at a limit
+	gaveUp     bool // a provisional promise was given up in this cycle
 	waiter     *Job // the highest job that does not start
 	closed     bool // the jobs from here on can only backfill
 	reclaims   int  // how many jobs have looked for nodes to win back
@@ -91,13 +97,16 @@ func (c *cycle) run(p *Planner, s *Snapshot, plan *Plan) {
 	c.lineUp()
 	if len(c.line) > 0 || slices.ContainsFunc(c.started, (*demand).resumable) {
 		c.openBook()
-		ranked, others := c.heldPromises()
-		c.serveRanked(ranked)
-		c.keepPromises(others)
+		held := c.heldPromises()
+		c.serveRanked(held.ranked)
+		c.keepPromises(held.firm)
 		c.resume()
-		c.advancePromises(others)
+		c.advancePromises(held.firm, true)
 		c.capWaitingJobs()
 		c.preempt()
+		c.keepProvisional(held.provisional)
+		c.advancePromises(held.firm, false)
+		c.advancePromises(held.provisional, false)
 		c.startInOrder()
 		c.backfill(soft)
 		c.backfill(hard)
@@ -113,7 +122,8 @@ func (c *cycle) begin(p *Planner, s *Snapshot, plan *Plan) {
 	c.layout, c.now, c.nodes, c.naive, c.opened = p.catalog.layout, s.Now, s.Nodes, p.naive, false
 	c.started, c.behind, c.sets, c.answers = c.started[:0], c.behind[:0], c.sets[:0], answers{}
 	c.entries, c.line = slices.Grow(c.entries[:0], len(s.Jobs)), slices.Grow(c.line[:0], len(s.Jobs))
-	c.claims, c.keptLimits, c.capped = c.claims[:0], c.keptLimits[:0], false
+	c.claims, c.capped, c.preemptors = c.claims[:0], false, nil
+	c.notBesidePreemptors.forget()
 	c.forgetMisfits()
 }
 
@@ -217,6 +227,8 @@ func (c *cycle) startInOrder() {
 		}
 		set := c.set(e)
 		switch {
+		case e.atLimit:
+			continue
 		case e.booked.placement != nil:
 		case set.closed && !e.ranked:
 			c.behind = append(c.behind, turn{e.urgency, t.since, t.entry})
@@ -237,18 +249,34 @@ func (c *cycle) startInOrder() {
 	}
 }
 
-// starving is how long a job waits before the limits that it shares are kept for
-// it, although it is not at one.
+// starving is how long a job waits before more is kept for it than the limits
+// that it is at.
 const starving = Day
+
+// mostAtLimits is how many jobs of a set may have a promise while they wait at a limit.
+const mostAtLimits = 8
 
 // waitInOrder keeps what it can for a job that has its turn and cannot start. It
 // reports whether the job holds up those behind it.
 func (c *cycle) waitInOrder(e *entry, set *setState) bool {
+	starves := e.job.Age(c.now) >= starving
+	// A kept limit lasts one cycle, so higher jobs and other limits can put such a job
+	// off for ever. A promise covers all its limits and its nodes, and stays.
+	if starves && e.limited && set.atLimits < mostAtLimits && c.policy.Backfill.Depth > 0 && c.firstAtALimit(e) {
+		e.atLimit = true
+		if c.promise(e, set); e.booked.placement != nil {
+			return false
+		}
+		e.atLimit = false
+	}
 	if c.keepLimitsFor(e, false) {
+		if starves {
+			c.keepLimitsFor(e, true)
+		}
 		return false
 	}
 	if set.booked >= c.policy.Backfill.Depth && !e.ranked {
-		if Duration(c.now-e.job.Eligible) >= starving {
+		if starves {
 			c.keepLimitsFor(e, true)
 		}
 		return true
@@ -292,23 +320,33 @@ func (c *cycle) dropTheTooLarge() {
 
 // tryStart starts a job if it fits now.
 func (c *cycle) tryStart(e *entry, l level) bool {
-	if c.notNow.rulesOut(&c.book, e.demand) || c.refusal(e.demand, e.shape.hosts, c.now, l).Cause != "" {
+	if c.notNow.rulesOut(&c.book, e.demand) {
 		return false
 	}
-	picks := c.placeNow(e.demand)
+	// What is kept for the job itself must not stand in its way.
+	c.redrawKeptLimits(e, -1)
+	picks := c.picksNow(e.demand, l)
+	c.redrawKeptLimits(e, 1)
+	if picks != nil {
+		c.start(e, c.placement(picks))
+	}
+	return picks != nil
+}
+
+func (c *cycle) picksNow(d *demand, l level) []pick {
+	if c.refusal(d, c.now, l).Cause != "" {
+		return nil
+	}
+	picks := c.placeNow(d)
 	if picks == nil {
-		c.notNow.add(&c.book, e.demand, c.found+1)
-		return false
+		c.notNow.add(&c.book, d, c.found+1)
 	}
-	if c.withinLimits(e.demand, picks, c.now, l) == nil {
-		return false
-	}
-	c.start(e, c.placement(picks))
-	return true
+	return c.withinLimitsNow(d, picks, l)
 }
 
 func (c *cycle) start(e *entry, p Placement) {
-	e.starts, e.promised, e.booked = true, false, booking{c.now, p}
+	c.releaseKeptLimits(e)
+	e.starts, e.promised, e.giveUp, e.booked = true, false, 0, booking{c.now, p}
 	c.enter(e.demand, e.booked)
 	c.useCourtesy(p)
 	c.plan.Starts = append(c.plan.Starts, Start{Job: e.job, Placement: p, Backfilled: c.set(e).waiter != nil})
@@ -331,7 +369,10 @@ func (c *cycle) publish() {
 		wait := Wait{Job: e.sameJob, Priority: e.priority, Reason: e.reason}
 		if e.promised {
 			wait.Promise = e.booked.start
-			plan.Promises = append(plan.Promises, Promise{e.job.ID, e.booked.start, e.booked.placement, e.requestFingerprint()})
+			plan.Promises = append(plan.Promises, e.asPromise())
+			c.wakeAt(e.booked.start)
+		} else if e.giveUp != 0 {
+			plan.Provisional = append(plan.Provisional, e.asPromise())
 			c.wakeAt(e.booked.start)
 		}
 		plan.Waiting = append(plan.Waiting, wait)
@@ -359,10 +400,10 @@ var (
 
 func (c *cycle) reasonInLine(e *entry) Reason {
 	if e.booked.placement != nil {
-		return promised
+		return c.reasonWhileBooked(e)
 	}
 	if e.limited {
-		if r := c.ownRefusal(e.demand); r.Cause != "" {
+		if r := c.ownRefusal(e); r.Cause != "" {
 			return r
 		}
 	}
@@ -372,4 +413,26 @@ func (c *cycle) reasonInLine(e *entry) Reason {
 		}
 	}
 	return noRoom
+}
+
+// reasonWhileBooked names the limit or the reservation that a booked job waits for, if it is one of those.
+func (c *cycle) reasonWhileBooked(e *entry) Reason {
+	if e.atLimit {
+		c.drawAll(e.demand, e.booked, -1)
+		defer c.drawAll(e.demand, e.booked, 1)
+		if r := c.refusal(e.demand, c.now, hard); r.Cause != "" {
+			return r
+		}
+	}
+	for i := 0; len(c.reservations) > 0 && i < len(e.booked.placement); i++ {
+		r, from := c.reservationAgainst(e.demand, c.byName[e.booked.placement[i].Node], e.from(c.now))
+		switch {
+		case r == nil || !r.Each.IsZero():
+		case from > c.now:
+			return Reason{NoRoom, "it would not end before reservation " + r.Name + " begins, so it waits until that is over"}
+		default:
+			return Reason{NoRoom, "it waits until reservation " + r.Name + " is over"}
+		}
+	}
+	return promised
 }

@@ -16,9 +16,11 @@ type demand struct {
 	length Duration
 	total  Resources
 	quotas []quota
-	draw   draw
+	draw   draw      // the least that it can take from them
 	onNode Resources // the named resources that it takes on each of its nodes
 	pass   *pass
+
+	footprint footprint // of a started job
 
 	// For a waiting job.
 	shape     *shape
@@ -54,7 +56,7 @@ func (c *catalog) newDemand(j *Job) *demand {
 	c.addOwnQuotas(d)
 	d.pass = c.passOf(d)
 	if j.State != Waiting {
-		d.total = j.Placement.Total()
+		d.total, d.footprint = j.Placement.Total(), c.footprintOf(d, j.Placement)
 		d.terms = c.fixedTermsOf(d)
 		return d
 	}
@@ -69,8 +71,8 @@ func (c *catalog) newDemand(j *Job) *demand {
 	if d.refused = d.shape.verdict; d.refused.Cause == Impossible {
 		return d
 	}
-	d.draw = drawOf(d.total, int64(d.shape.hosts), d.length)
-	d.fewHosts, d.softLimit = d.mostHosts() < Unlimited, d.hasSoftLimit()
+	d.draw = d.shape.least.over(d.length)
+	d.fewHosts, d.softLimit = d.shape.allowance.hosts < Unlimited, d.hasSoftLimit()
 	if over := d.overLimit(); over.Cause != "" {
 		d.refused = over
 	}
@@ -158,12 +160,6 @@ func (r *Request) outOfBounds() string {
 
 // from returns the time for which the job would run if it started at at.
 func (d *demand) from(at Time) Window { return Window{at, d.length.After(at)} }
-
-func (d *demand) drawOn(hosts int) draw {
-	w := d.draw
-	w[useNodes] = int64(hosts)
-	return w
-}
 
 // tenancy returns how much of a host's room for jobs this one takes.
 func (d *demand) tenancy(h *host) int64 {

@@ -42,9 +42,11 @@ func (c *cycle) forecast(newcomer *entry) map[*entry]Estimate {
 	if newcomer != nil {
 		line = append(line, newcomer)
 	}
-	for _, k := range c.keptLimits {
-		c.drawOn(k.quota, &k.draw, k.during, -1)
-		defer c.drawOn(k.quota, &k.draw, k.during, 1)
+	for i := range c.entries {
+		if e := &c.entries[i]; e.keepsLimits {
+			c.redrawKeptLimits(e, -1)
+			defer c.redrawKeptLimits(e, 1)
+		}
 	}
 	estimates := make(map[*entry]Estimate, len(line))
 	effort := forecastEffort

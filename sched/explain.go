@@ -78,11 +78,14 @@ func (x *Explanation) add(r Reason) {
 
 func (c *cycle) explainInLine(x *Explanation, e *entry) {
 	d, free := e.demand, len(x.Reasons) == 0
-	picks := c.placeNow(d)
-	w := d.drawOn(max(d.shape.hosts, hostsIn(picks)))
+	picks := c.fitNow(d)
+	if picks == nil {
+		picks = c.placeNow(d)
+	}
+	w := d.drawWith(c.footprintOn(d, picks))
 	for i := range d.quotas {
 		if measure := c.shortOf(&d.quotas[i], &w, d.from(c.now), hard); measure >= 0 {
-			x.add(c.explainLimit(&d.quotas[i], measure, &w))
+			x.add(c.explainLimit(e, &d.quotas[i], measure, &w))
 		}
 	}
 	if picks == nil {
@@ -103,17 +106,15 @@ func (c *cycle) explainInLine(x *Explanation, e *entry) {
 	}
 }
 
-func (c *cycle) explainLimit(q *quota, measure int, w *draw) Reason {
+func (c *cycle) explainLimit(e *entry, q *quota, measure int, w *draw) Reason {
 	r, p := q.reason(measure), c.pool(q.pool)
 	used := -p.free.At(c.now)[measure]
-	for _, k := range c.keptLimits {
-		if k.quota.pool == q.pool && k.during.Contains(c.now) && k.job != p.keptFor {
-			used -= k.quota.taken(&k.draw, measure)
-		}
+	if k := &p.kept; k.job != nil && k.job != e.job && k.during.Contains(c.now) {
+		used -= k.quota.taken(&k.draw, measure)
 	}
 	switch {
-	case used+q.taken(w, measure) <= q.bounds[measure].Hard && p.keptFor != nil:
-		r.Text += ", and what is left is kept for job " + p.keptFor.ID
+	case used+q.taken(w, measure) <= q.bounds[measure].Hard && p.kept.job != nil && p.kept.job != e.job:
+		r.Text += ", and what is left is kept for job " + p.kept.job.ID
 	case used+q.taken(w, measure) <= q.bounds[measure].Hard:
 		r.Text += ", and what is left is promised to another job"
 	case q.Kind == clusterPool:
@@ -195,7 +196,7 @@ func (c *cycle) short(x *Explanation, e *entry) string {
 		never := slices.IndexFunc(x.Reasons, func(r Reason) bool { return r.Cause.Never() })
 		return "can never run: " + x.Reasons[never].Text
 	}
-	if x.Reasons[0].Cause == NoRoom && (e.reason == noRoom || e.reason == promised || e.reason.Cause == "") {
+	if x.Reasons[0].Cause == NoRoom && (e.reason == noRoom || e.booked.placement != nil && e.reason.Cause == NoRoom || e.reason.Cause == "") {
 		// The cause that holds back the most nodes changes least.
 		var most NodeCause
 		for _, n := range x.Nodes {
@@ -204,7 +205,7 @@ func (c *cycle) short(x *Explanation, e *entry) string {
 			}
 		}
 		if text = "waiting for " + cmp.Or(most.brief, "nodes"); len(e.quotas) > 0 {
-			if r := c.refusal(e.demand, e.shape.hosts, c.now, hard); r.Cause != "" {
+			if r := c.refusal(e.demand, c.now, hard); r.Cause != "" {
 				text = r.Text
 			}
 		}

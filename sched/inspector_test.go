@@ -53,6 +53,11 @@ func (in *inspector) inspect(s *sched.Snapshot, plan *sched.Plan) {
 		j.State, j.Started, j.Placement = sched.Running, s.Now, start.Placement
 		active = append(active, &j)
 	}
+	for _, j := range plan.Resumes {
+		if fault := in.limitFault(j, active, s); fault != "" {
+			in.t.Fatalf("at %d job %s resumes: %s", s.Now, j.ID, fault)
+		}
+	}
 	for _, j := range active[len(active)-len(plan.Starts):] {
 		if fault := in.faultOf(j, active, s, plan); fault != "" {
 			in.t.Fatalf("at %d job %s starts on %v: %s", s.Now, j.ID, j.Placement, fault)
@@ -81,7 +86,7 @@ func (in *inspector) faultOf(j *sched.Job, active []*sched.Job, s *sched.Snapsho
 	if parts := j.Request.Parts; len(parts) == 1 && !parts[0].Packed && int64(len(hosts)) != parts[0].Tasks {
 		return "it has the wrong number of hosts"
 	}
-	return in.limitFault(j, active, s.Now)
+	return in.limitFault(j, active, s)
 }
 
 func (in *inspector) owner(j *sched.Job) sched.Owner {
@@ -125,6 +130,9 @@ func (in *inspector) nodeFault(j *sched.Job, n *sched.Node, active []*sched.Job)
 	if n.State != sched.NodeUp || slices.ContainsFunc(j.Request.Features, func(f string) bool { return !n.Has(f) }) {
 		return "is not up, or lacks a feature"
 	}
+	if n.ACL != nil && !n.ACL.Admits(in.owner(j), 0) || n.Until != 0 && j.End() > n.Until {
+		return "does not admit it, or leaves before it ends"
+	}
 	left, tenants := n.Capacity.Plus(n.Unusable, -1), int64(0)
 	for _, other := range active {
 		held, here := heldOn(other, n)
@@ -163,7 +171,41 @@ func (in *inspector) reservationFault(j *sched.Job, n *sched.Node, active []*sch
 	return ""
 }
 
-func (in *inspector) limitFault(j *sched.Job, active []*sched.Job, now sched.Time) string {
+// kept returns what a job keeps from others, which is all of a node that it has to itself.
+func (in *inspector) kept(j *sched.Job, nodes []*sched.Node) (total sched.Resources) {
+	for _, n := range nodes {
+		held, here := heldOn(j, n)
+		if here && in.access(j, n) == sched.Exclusive {
+			held = n.Capacity
+		}
+		total = total.Plus(held, 1)
+	}
+	return total
+}
+
+func capFault(j *sched.Job, active []*sched.Job, caps sched.Caps) string {
+	var all, ofUser, ofGroup int64
+	for _, other := range active {
+		if other.State == sched.Suspended {
+			continue
+		}
+		if all++; other.User == j.User {
+			ofUser++
+		}
+		if other.Group == j.Group {
+			ofGroup++
+		}
+	}
+	for i, bound := range []sched.Bound{caps.MaxRunning, caps.MaxUserRunning, caps.MaxGroupRunning} {
+		if running := []int64{all, ofUser, ofGroup}[i]; bound.Set && running > bound.Hard {
+			return fmt.Sprintf("%d jobs run under a cap of %d", running, bound.Hard)
+		}
+	}
+	return ""
+}
+
+func (in *inspector) limitFault(j *sched.Job, active []*sched.Job, s *sched.Snapshot) string {
+	now := s.Now
 	for _, c := range in.owner(j).Credentials() {
 		if c.Within != "" {
 			continue
@@ -172,7 +214,7 @@ func (in *inspector) limitFault(j *sched.Job, active []*sched.Job, now sched.Tim
 		var held sched.Resources
 		for _, other := range active {
 			if other.State != sched.Suspended && in.owner(other).Name(c.Kind) == c.Name {
-				total := other.Placement.Total()
+				total := in.kept(other, s.Nodes)
 				jobs, nodes, held = jobs+1, nodes+int64(len(other.Placement)), held.Plus(total, 1)
 				coreSeconds += total.Cores * int64(max(other.End()-now, 0))
 			}
@@ -181,7 +223,7 @@ func (in *inspector) limitFault(j *sched.Job, active []*sched.Job, now sched.Tim
 		if c.Kind == sched.User && in.owner(j).QOS != "" && in.policy.RuleFor(sched.Credential{Kind: sched.QOS, Name: in.owner(j).QOS}).UserLimits != (sched.Limits{}) {
 			continue
 		}
-		used := []int64{jobs, held.Cores, held.GPUs * min(j.Placement.Total().GPUs, 1), nodes, coreSeconds}
+		used := []int64{jobs, held.Cores, held.GPUs * min(in.kept(j, s.Nodes).GPUs, 1), nodes, coreSeconds}
 		for i, bound := range []sched.Bound{limits.Jobs, limits.Cores, limits.GPUs, limits.Nodes, limits.CoreSeconds} {
 			if bound.Set && used[i] > bound.Hard {
 				return fmt.Sprintf("%s has %d, over its limit of %d", c, used[i], bound.Hard)
@@ -197,5 +239,5 @@ func (in *inspector) limitFault(j *sched.Job, active []*sched.Job, now sched.Tim
 			return licence.Name + " is overcommitted"
 		}
 	}
-	return ""
+	return capFault(j, active, s.Caps)
 }

@@ -57,6 +57,17 @@ type Job struct {
 // End returns when a started job reaches its walltime.
 func (j *Job) End() Time { return (j.Request.Duration() + j.Paused).After(j.Started) }
 
+// Age returns for how long a waiting job has been able to compete for a start.
+func (j *Job) Age(now Time) Duration {
+	if j.Eligible == 0 && j.Submitted != 0 {
+		return 0
+	}
+	return Duration(max(cmp.Or(j.Parked, now)-j.Eligible, 0))
+}
+
+// AskedOwner returns the credentials that the job names, before the policy adds its defaults.
+func (j *Job) AskedOwner() Owner { return Owner{j.User, j.Group, j.Account, j.Queue, j.AskedQOS()} }
+
 // Override is what an administrator has decided for one job.
 type Override struct {
 	// Rank, from 1 to 1000, puts the job ahead of all that have a lower one or none.
@@ -142,6 +153,17 @@ func (r *Request) Hostcount() int64 {
 type Slot struct {
 	Node string    `json:"node"`
 	Held Resources `json:"held"`
+}
+
+// Withheld returns what a slot keeps from other jobs on its node, where its job has
+// that access. A job that is alone on a node keeps all of it. Limits count this, and
+// fairshare charges for it.
+func (s *Slot) Withheld(n *Node, access Access) Resources {
+	kept := s.Held
+	if access == Exclusive || n.Access == Exclusive {
+		kept.Cores, kept.GPUs, kept.Memory = max(kept.Cores, n.Capacity.Cores), max(kept.GPUs, n.Capacity.GPUs), max(kept.Memory, n.Capacity.Memory)
+	}
+	return kept
 }
 
 // Placement lists a job's slots, each node once. The first runs the script.

@@ -10,14 +10,18 @@ import (
 // layout is what changes seldom: the nodes as built, the queues and the
 // reservations. Everything that a Planner remembers depends on it.
 type layout struct {
-	policy     *Policy
-	hosts      []host
-	byName     map[string]int32
-	queues     map[string]*Queue
-	queueHosts map[*Queue]map[string]bool
-	total      Resources // of all nodes
-	sorts      []int32   // by host: the same for neighbours that rank alike when equally free
-	anyUser    bool      // some node is shared only within a user
+	policy        *Policy
+	hosts         []host
+	byName        map[string]int32
+	queues        map[string]*Queue
+	queueHosts    map[*Queue]map[string]bool
+	total         Resources // of all nodes
+	sorts         []int32   // by host: the same for neighbours that rank alike when equally free
+	anyUser       bool      // some node is shared only within a user
+	anyExclusive  bool      // some node is never shared
+	guarded       []int32   // the hosts that have an access list
+	caps          Caps      // the server's
+	anyUserLimits bool      // some QOS has limits of its own for each user
 
 	named     []string
 	namedDims map[string]int
@@ -49,6 +53,7 @@ func newLayout(p *Policy, s *Snapshot) *layout {
 		policy: p, hosts: make([]host, len(s.Nodes)), byName: make(map[string]int32, len(s.Nodes)),
 		queues: map[string]*Queue{}, queueHosts: map[*Queue]map[string]bool{}, namedDims: map[string]int{},
 		queueList: slices.Clone(s.Queues), oneOff: slices.Clone(s.Reservations),
+		caps: s.Caps, anyUserLimits: p.anyUserLimits(),
 	}
 	for _, q := range s.Queues {
 		l.queues[q.Name], l.queueHosts[q] = q, setOf(q.Hosts)
@@ -57,6 +62,10 @@ func newLayout(p *Policy, s *Snapshot) *layout {
 		l.byName[n.Name] = int32(i)
 		l.total = l.total.Plus(n.Capacity, 1)
 		l.anyUser = l.anyUser || n.Access == SameUser
+		l.anyExclusive = l.anyExclusive || n.Access == Exclusive
+		if n.ACL != nil {
+			l.guarded = append(l.guarded, int32(i))
+		}
 	}
 	for _, n := range l.total.Named {
 		l.namedDims[n.Name] = firstNamed + len(l.named)
@@ -174,18 +183,19 @@ func (l *layout) layReservations(s *Snapshot) {
 
 // describes reports whether the layout still holds for a snapshot.
 func (l *layout) describes(s *Snapshot) bool {
-	return l.valid.Contains(s.Now) &&
+	return l.valid.Contains(s.Now) && l.caps == s.Caps &&
 		slices.EqualFunc(l.hosts, s.Nodes, func(h host, n *Node) bool { return h.Node == n || builtAlike(h.Node, n) }) &&
 		slices.EqualFunc(l.queueList, s.Queues, samePointee) &&
 		slices.EqualFunc(l.oneOff, s.Reservations, samePointee)
 }
 
-func samePointee[T Queue | Reservation](a, b *T) bool { return a == b || reflect.DeepEqual(a, b) }
+func samePointee[T Queue | Reservation | ACL](a, b *T) bool { return a == b || reflect.DeepEqual(a, b) }
 
 // builtAlike ignores what changes from one reading to the next, and which each
-// cycle takes from its own snapshot: load, message and unusable resources.
+// cycle takes from its own snapshot: load, message, end of life and unusable resources.
 func builtAlike(a, b *Node) bool {
 	return a.Name == b.Name && (a.State == NodeUp) == (b.State == NodeUp) && a.Capacity.Equal(b.Capacity) &&
 		slices.Equal(a.Properties, b.Properties) && slices.Equal(a.GPUModels, b.GPUModels) &&
-		a.GPUMemory == b.GPUMemory && a.Partition == b.Partition && a.Access == b.Access && a.MaxJobs == b.MaxJobs
+		a.GPUMemory == b.GPUMemory && a.Partition == b.Partition && a.Access == b.Access && a.MaxJobs == b.MaxJobs &&
+		samePointee(a.ACL, b.ACL)
 }

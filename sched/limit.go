@@ -21,6 +21,7 @@ const (
 const (
 	arrayPool   Kind = "array"
 	clusterPool Kind = "cluster" // a cluster-wide resource, counted as useJobs
+	capPool     Kind = "cap"     // one of Torque's caps, named by its attribute and by whose jobs it counts
 )
 
 // pool is something other than a node that jobs draw on: a credential with
@@ -78,7 +79,7 @@ func (c *catalog) addQuotas(o *owner, credential Credential, rule Rule) {
 	case User:
 		limits = o.qos.UserLimits.or(limits)
 		// A job counts against its user even if only another QOS limits that user.
-		counted = counted || c.policy.anyUserLimits()
+		counted = counted || c.anyUserLimits
 	case QueueKind:
 		perUser := rule.PerUser
 		if o.queue != nil {
@@ -91,6 +92,24 @@ func (c *catalog) addQuotas(o *owner, credential Credential, rule Rule) {
 	}
 	if counted || limits != (Limits{}) {
 		o.quotas = append(o.quotas, c.newQuota(credential, limits))
+	}
+}
+
+// addCaps gives an owner those of Torque's caps that match no rule of the policy.
+// They have pools of their own, so that no QOS can lift them.
+func (c *catalog) addCaps(o *owner) {
+	add := func(bound Bound, attribute, holder string) {
+		if bound.Set {
+			q := c.newQuota(Credential{Kind: capPool, Name: attribute, Within: holder}, Limits{Jobs: bound})
+			q.texts[useJobs] = fmt.Sprintf("by Torque's %s, %s may have at most %s", attribute, holder, measured(useJobs, bound.Hard))
+			o.quotas = append(o.quotas, q)
+		}
+	}
+	add(c.caps.MaxRunning, "max_running", "the server")
+	add(c.caps.MaxUserRunning, "max_user_run", "user "+o.User)
+	add(c.caps.MaxGroupRunning, "max_group_run", "group "+o.Group)
+	if o.queue != nil {
+		add(o.queue.MaxGroupRunning, "max_group_run", "group "+o.Group+" in queue "+o.Queue)
 	}
 }
 
@@ -132,13 +151,6 @@ func measured(measure int, n int64) string {
 		return fmt.Sprintf("%.6g GPU-hours outstanding", float64(n)/float64(Hour))
 	}
 	return plural(n, [...]string{useJobs: "running job", useCores: "core", useGPUs: "GPU", useNodes: "node"}[measure])
-}
-
-// draw is how much a job takes from each of its pools.
-type draw [measures]int64
-
-func drawOf(total Resources, hosts int64, left Duration) draw {
-	return draw{1, total.Cores, total.GPUs, int64(total.Memory), hosts, total.Cores * int64(left), total.GPUs * int64(left)}
 }
 
 func (q *quota) taken(w *draw, measure int) int64 {
@@ -184,21 +196,14 @@ func (d *demand) overLimit() Reason {
 			if q.Kind == clusterPool {
 				return Reason{Impossible, fmt.Sprintf("it asks for %d %s, and the cluster has %d", q.units, q.Name, q.bounds[useJobs].Hard)}
 			}
-			return Reason{OverLimit, fmt.Sprintf("%s, and this job alone asks for %s", q.texts[a.Resource], measured(a.Resource, d.draw[a.Resource]))}
+			how := "asks for"
+			if asked := (footprint{d.total.Cores, d.total.GPUs, int64(d.total.Memory), d.shape.least.hosts}); asked.over(d.length)[a.Resource] < d.draw[a.Resource] {
+				how = "would have whole nodes to itself, with"
+			}
+			return Reason{OverLimit, fmt.Sprintf("%s, and this job alone %s %s", q.texts[a.Resource], how, measured(a.Resource, d.draw[a.Resource]))}
 		}
 	}
 	return Reason{}
-}
-
-// mostHosts returns how many hosts the job's limits let it have.
-func (d *demand) mostHosts() int64 {
-	most := Unlimited
-	for i := range d.quotas {
-		if bound := d.quotas[i].bounds[useNodes]; bound.Set {
-			most = min(most, bound.Hard)
-		}
-	}
-	return most
 }
 
 func (d *demand) hasSoftLimit() bool {

@@ -37,7 +37,7 @@ func (c *cycle) wouldClog(e *entry) bool {
 }
 
 // keepLimitsFor stops lower jobs from using up the limits that a job is at, or all
-// its limits, and reports whether it is at one. It gets no nodes until it is not.
+// its limits, and reports whether it is at one. Each limit is kept for one job only.
 func (c *cycle) keepLimitsFor(e *entry, all bool) (atLimit bool) {
 	var at Time
 	for i := range e.quotas {
@@ -45,16 +45,20 @@ func (c *cycle) keepLimitsFor(e *entry, all bool) (atLimit bool) {
 		if q.Kind == clusterPool || !all && c.shortOf(q, &e.draw, e.from(c.now), soft) < 0 {
 			continue
 		}
-		if atLimit = true; c.pool(q.pool).keptFor != nil {
+		if atLimit = true; c.pool(q.pool).kept.job != nil {
 			continue
 		}
+		if at == 0 && c.crowdedOut(e) {
+			break
+		}
 		if at == 0 {
+			c.redrawKeptLimits(e, -1)
 			at = c.poolsAllow(e.demand, c.now, soft)
+			c.redrawKeptLimits(e, 1)
 		}
 		if at < Never {
-			c.pool(q.pool).keptFor = e.job
+			c.pool(q.pool).kept, e.keepsLimits = keptLimit{e.job, q, e.draw, e.from(at)}, true
 			c.drawOn(q, &e.draw, e.from(at), 1)
-			c.keptLimits = append(c.keptLimits, keptLimit{e.demand, q, e.from(at)})
 		}
 	}
 	return atLimit
@@ -62,32 +66,46 @@ func (c *cycle) keepLimitsFor(e *entry, all bool) (atLimit bool) {
 
 // keptLimit is part of a limit that is kept for a job.
 type keptLimit struct {
-	*demand
+	job    *Job
 	quota  *quota
+	draw   draw
 	during Window
 }
 
-// ownRefusal is refusal now, not counting what is kept for the job itself.
-func (c *cycle) ownRefusal(d *demand) Reason {
-	defer c.setAsideLimitsOf(d)()
-	return c.refusal(d, d.shape.hosts, c.now, hard)
-}
-
-// setAsideLimitsOf gives back what keepLimitsFor took, until the result is called.
-func (c *cycle) setAsideLimitsOf(d *demand) (restore func()) {
-	for i := range d.quotas {
-		if kept := c.pool(d.quotas[i].pool).keptFor; kept != nil && kept.ID == d.job.ID {
-			c.redrawLimits(d.job.ID, -1)
-			return func() { c.redrawLimits(d.job.ID, 1) }
+// firstAtALimit reports whether one of the limits that a job is at is not yet kept for a higher job.
+func (c *cycle) firstAtALimit(e *entry) bool {
+	for i := range e.quotas {
+		q := &e.quotas[i]
+		if p := c.pool(q.pool); q.Kind != clusterPool && p.kept.job == nil && !p.promised && c.shortOf(q, &e.draw, e.from(c.now), soft) >= 0 {
+			return true
 		}
 	}
-	return func() {}
+	return false
 }
 
-func (c *cycle) redrawLimits(id string, times int64) {
-	for _, k := range c.keptLimits {
-		if k.job.ID == id {
+// ownRefusal is refusal now, not counting what is kept for the job itself.
+func (c *cycle) ownRefusal(e *entry) Reason {
+	c.redrawKeptLimits(e, -1)
+	defer c.redrawKeptLimits(e, 1)
+	return c.refusal(e.demand, c.now, hard)
+}
+
+// redrawKeptLimits gives back what keepLimitsFor took for a job, or with times = 1 takes it again.
+func (c *cycle) redrawKeptLimits(e *entry, times int64) {
+	for i := 0; e.keepsLimits && i < len(e.quotas); i++ {
+		if k := &c.pool(e.quotas[i].pool).kept; k.job == e.job {
 			c.drawOn(k.quota, &k.draw, k.during, times)
 		}
 	}
+}
+
+// releaseKeptLimits gives back for good what keepLimitsFor took for a job.
+func (c *cycle) releaseKeptLimits(e *entry) {
+	c.redrawKeptLimits(e, -1)
+	for i := 0; e.keepsLimits && i < len(e.quotas); i++ {
+		if p := c.pool(e.quotas[i].pool); p.kept.job == e.job {
+			p.kept = keptLimit{}
+		}
+	}
+	e.keepsLimits = false
 }

@@ -81,11 +81,17 @@ func (b *book) nodeCause(f *filter, p *part, host int32) NodeCause {
 	if node.State != NodeUp {
 		return NodeCause{Text: string(node.State), kind: causeFault, brief: "nodes that are " + string(node.State)}
 	}
+	if node.Until != 0 && d.from(b.now).End > node.Until {
+		return NodeCause{Text: "leaves the cluster at " + b.clock(node.Until), kind: causeFault, brief: "nodes that stay for its whole walltime"}
+	}
 	if b.room(d, p, host, &search{at: b.now}) > 0 {
 		if b.mustBeCourteous(d) && b.room(d, p, host, &search{at: b.now, courteous: true}) == 0 {
 			return NodeCause{Text: "kept from long jobs while GPU jobs wait", kind: causeKept, brief: "cores that waiting GPU jobs do not need"}
 		}
-		return NodeCause{Text: "could take part of it now", kind: causeReady}
+		if len(d.shape.parts) == 1 && p.Tasks == 1 {
+			return NodeCause{Text: "has room for it now", kind: causeReady}
+		}
+		return NodeCause{Text: "has room for one of its tasks now", kind: causeReady}
 	}
 	free := b.ledgers[host].free.At(b.now)
 	if short := lacking(p, free); len(short) > 0 {

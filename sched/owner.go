@@ -25,12 +25,13 @@ type owner struct {
 	quotas      []quota
 	access      Access
 	partitions  []string // nil for all
+	admitted    []byte   // for each node with an access list, whether it lists this owner
 	preemptor   bool
 	preemptible bool
 }
 
 func (c *catalog) ownerOf(j *Job) *owner {
-	key := ownerKey{Owner{j.User, j.Group, j.Account, j.Queue, j.AskedQOS()}, j.Override.QOS}
+	key := ownerKey{j.AskedOwner(), j.Override.QOS}
 	if o := c.owners[key]; o != nil {
 		return o
 	}
@@ -60,6 +61,10 @@ func (c *catalog) ownerOf(j *Job) *owner {
 		o.access = o.access.Stricter(rule.Access)
 		o.restrictTo(rule.Partitions)
 		c.addQuotas(o, credential, rule)
+	}
+	c.addCaps(o)
+	for _, host := range c.guarded {
+		o.admitted = appendFlag(o.admitted, c.hosts[host].ACL.Admits(o.Owner, 0))
 	}
 	return o
 }

@@ -13,6 +13,7 @@ type search struct {
 	fewHosts   bool    // give packed tasks to the nodes with most room
 	anyWillDo  bool    // stop at the first nodes that fit
 	courteous  bool    // stay within courtesy.room
+	frugal     bool    // take the nodes that count least against the job's limits
 	unreserved bool    // ignore reservations and other users
 	victims    []int64 // by host: how many jobs would have to be preempted there
 }
@@ -117,6 +118,12 @@ func (b *book) rank(d *demand, host int32, s *search) uint64 {
 	h, free, strategy := &b.hosts[host], b.idle[host], b.policy.Placement.Strategy
 	var rank uint64
 	field := func(bits int, value int64) { rank = rank<<bits | uint64(min(max(value, 0), 1<<bits-1)) }
+	if s.frugal {
+		field(20, d.strain(h))
+		field(6, int64(h.scarcity))
+		field(14, h.Capacity.Cores)
+		return rank<<hostBits | uint64(host)
+	}
 	if s.victims != nil {
 		field(6, s.victims[host])
 	}
@@ -152,7 +159,7 @@ func (b *book) rank(d *demand, host int32, s *search) uint64 {
 func (b *book) place(d *demand, s search) []pick {
 	b.holder = grown(b.holder, len(b.hosts))
 	b.best, b.found = b.best[:0], 0
-	if d.shape.mixed {
+	if d.shape.mixed || s.frugal {
 		s.fewHosts, s.anyWillDo = true, false
 	}
 	for i, dom := range d.shape.domains {
@@ -222,7 +229,7 @@ func (b *book) gatherOffers(hosts []int32, d *demand, p *part, s *search) (room 
 	onlyBest, rightNow := p.Tasks == 1 && !b.naive, s.at == b.now && !b.naive
 	// Of hosts that rank alike the first are taken, so once there are enough of
 	// one sort the rest of it need no look. Most of a large cluster is one sort.
-	sorts := !b.naive && !p.Packed && s.victims == nil && b.policy.Placement.Strategy != LeastLoad
+	sorts := !b.naive && !p.Packed && s.victims == nil && !s.frugal && b.policy.Placement.Strategy != LeastLoad
 	last, enough := int32(0), int64(0)
 	for _, host := range hosts {
 		if free := &b.idle[host]; rightNow && (free.cores < p.Task.Cores || free.gpus < p.Task.GPUs && p.Task.GPUs > 0) {
@@ -308,7 +315,7 @@ func hostsIn(picks []pick) int {
 
 // placement turns picks into slots, in the order of the request's parts.
 func (b *book) placement(picks []pick) Placement {
-	slices.SortStableFunc(picks, func(x, y pick) int { return cmp.Compare(x.part.index, y.part.index) })
+	picks = slices.SortedStableFunc(slices.Values(picks), func(x, y pick) int { return cmp.Compare(x.part.index, y.part.index) })
 	placement := make(Placement, 0, len(picks))
 	for _, k := range picks {
 		if b.holder[k.host] == 0 {
@@ -326,12 +333,19 @@ func (b *book) placement(picks []pick) Placement {
 
 // fit returns where a job can start at one time within its limits, or nil.
 func (b *book) fit(d *demand, at Time, l level) []pick {
-	return b.withinLimits(d, b.place(d, search{at: at, fewHosts: d.fewHosts}), at, l)
+	s := search{at: at, fewHosts: d.fewHosts}
+	return b.withinLimits(d, b.place(d, s), s, l)
 }
 
-func (b *book) withinLimits(d *demand, picks []pick, at Time, l level) []pick {
-	if picks == nil || b.refusal(d, hostsIn(picks), at, l).Cause != "" {
+// withinLimits returns the picks of a search if the job's limits allow them. If
+// they do not, smaller nodes may be allowed, and the search is repeated for those.
+func (b *book) withinLimits(d *demand, picks []pick, s search, l level) []pick {
+	if picks == nil || len(d.quotas) == 0 || b.refusalOn(d, b.footprintOn(d, picks), s.at, l).Cause == "" {
+		return picks
+	}
+	if s.frugal || !b.mayBeAlone(d) {
 		return nil
 	}
-	return picks
+	s.frugal = true
+	return b.withinLimits(d, b.place(d, s), s, l)
 }

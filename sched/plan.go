@@ -1,5 +1,7 @@
 package sched
 
+import "slices"
+
 // Plan is what the core decided in one cycle. It may be read, and its methods
 // called, from any number of goroutines.
 type Plan struct {
@@ -8,8 +10,9 @@ type Plan struct {
 	Resumes     []*Job       // suspended jobs that may go on
 	Preemptions []Preemption // their preemptors start in a later cycle
 	Waiting     []Wait       // every job left waiting, highest priority first
-	Promises    []Promise    // for the next Snapshot
-	Delays      []Delay      // promises that moved later or were withdrawn
+	Promises    []Promise
+	Provisional []Promise // of preemptible jobs: preemptors may break them, so nobody is told
+	Delays      []Delay   // promises that moved later or were withdrawn
 	// Reservations are those in force or to come, the standing ones included.
 	Reservations []*Reservation
 	// Next is when a new plan is due although nothing happens, or Never.
@@ -17,6 +20,9 @@ type Plan struct {
 
 	cycle *cycle
 }
+
+// Carried returns the promises for the next Snapshot, the provisional ones included.
+func (p *Plan) Carried() []Promise { return slices.Concat(p.Promises, p.Provisional) }
 
 // Start tells the caller to start a job.
 type Start struct {

@@ -12,10 +12,11 @@ type poolBook struct {
 	free timeline.Timeline
 	// dips are when bookings begin. At all other times use only falls, so a busy
 	// queue's tens of thousands of steps need not be walked for each job.
-	dips    []Time
-	running []release // gathered while the book is opened
-	waiting int64     // jobs considered so far
-	keptFor *Job      // the job that lower ones may not starve
+	dips     []Time
+	running  []release // gathered while the book is opened
+	waiting  int64     // jobs considered so far
+	kept     keptLimit // for the highest job that waits at the limit
+	promised bool      // a job that waits at the limit has a promise
 }
 
 // release is what a running job gives back to a pool, and when.
@@ -27,7 +28,7 @@ type release struct {
 func (p *poolBook) reset(now Time) {
 	var unused [measures]int64
 	p.free.Reset(now, unused[:])
-	p.dips, p.running, p.waiting, p.keptFor = p.dips[:0], p.running[:0], 0, nil
+	p.dips, p.running, p.waiting, p.kept, p.promised = p.dips[:0], p.running[:0], 0, keptLimit{}, false
 }
 
 // enterRunning books all running jobs in one sweep.
@@ -91,10 +92,16 @@ func (b *book) shortOf(q *quota, w *draw, during Window, l level) int {
 	return -1
 }
 
-// refusal returns why the job's pools do not let it run on so many hosts from at.
-// A limit comes before a cluster-wide resource.
-func (b *book) refusal(d *demand, hosts int, at Time, l level) Reason {
-	w := d.drawOn(max(hosts, d.shape.hosts))
+// refusal returns why the job's pools do not let it run from at, on any nodes.
+func (b *book) refusal(d *demand, at Time, l level) Reason { return b.refusalOf(d, d.draw, at, l) }
+
+// refusalOn is refusal on nodes that give the job this footprint.
+func (b *book) refusalOn(d *demand, f footprint, at Time, l level) Reason {
+	return b.refusalOf(d, d.drawWith(f), at, l)
+}
+
+// refusalOf names a limit before a cluster-wide resource.
+func (b *book) refusalOf(d *demand, w draw, at Time, l level) Reason {
 	for i := range d.quotas {
 		if measure := b.shortOf(&d.quotas[i], &w, d.from(at), l); measure >= 0 {
 			return d.quotas[i].reason(measure)

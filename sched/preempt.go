@@ -45,10 +45,13 @@ func (c *cycle) preempt() {
 		if !e.promised && c.tryStart(e, soft) {
 			continue
 		}
+		if e.job.FailedToStart {
+			continue
+		}
 		if !listed {
 			victims, listed = c.possibleVictims(), true
 		}
-		if len(victims) == 0 || c.refusal(e.demand, e.shape.hosts, c.now, soft).Cause != "" && !e.promised {
+		if len(victims) == 0 || c.refusal(e.demand, c.now, soft).Cause != "" && !e.promised {
 			continue
 		}
 		if effort <= 0 {
@@ -156,8 +159,8 @@ func (c *cycle) makeRoom(e *entry, victims []victim) []victim {
 			}
 		}
 		victims = slices.DeleteFunc(victims, func(v victim) bool { return gone[v.demand] })
-		c.count(c.set(e), e.booked, -int(bit(e.promised)))
-		e.booked, e.promised, e.reason = k, true, preempting
+		c.count(e, -int(bit(e.promised)))
+		e.booked, e.promised, e.atLimit, e.reason = k, true, false, preempting
 		c.forgetMisfits()
 	}
 	if e.promised {
@@ -169,7 +172,7 @@ func (c *cycle) makeRoom(e *entry, victims []victim) []victim {
 // placeOverVictims finds where a job would go if it could evict them all,
 // choosing the nodes where the fewest must go. If it finds a place it leaves them evicted.
 func (c *cycle) placeOverVictims(d *demand, victims []victim, at Time) (booking, bool) {
-	if c.notByForce.rulesOut(&c.book, d) || c.refusal(d, d.shape.hosts, c.now, soft).Cause != "" {
+	if c.notByForce.rulesOut(&c.book, d) || c.refusal(d, c.now, soft).Cause != "" {
 		return booking{}, false
 	}
 	for _, v := range victims {
@@ -178,7 +181,7 @@ func (c *cycle) placeOverVictims(d *demand, victims []victim, at Time) (booking,
 	picks := c.place(d, search{at: at, fewHosts: d.fewHosts, victims: c.victimsByHost(d, victims, at)})
 	if picks == nil {
 		c.notByForce.add(&c.book, d, c.found+1)
-	} else if c.refusal(d, hostsIn(picks), at, soft).Cause == "" {
+	} else if c.refusalOn(d, c.footprintOn(d, picks), at, soft).Cause == "" {
 		return booking{at, c.placement(picks)}, true
 	}
 	for _, v := range victims {
@@ -204,34 +207,4 @@ func (c *cycle) victimsByHost(d *demand, victims []victim, at Time) []int64 {
 		c.evict(v, v.slots)
 	}
 	return counts
-}
-
-func (d *demand) resumable() bool { return d.job.State == Suspended && d.job.Resume }
-
-// resume lets preempted jobs go on where their cores are free, and keeps the
-// cores for the others, ahead of any job that has not started.
-func (c *cycle) resume() {
-	for _, d := range c.started {
-		if !d.resumable() {
-			continue
-		}
-		cores, _ := splitSuspended(c.slotsOf(d, d.job.Placement))
-		left := Duration(c.stay(d).End - c.now)
-		at := c.slotsAllow(d, cores, c.now, left)
-		if at == Never {
-			continue
-		}
-		during, w := Window{at, left.After(at)}, drawOf(d.total, int64(len(cores)), left)
-		limits := slices.DeleteFunc(slices.Clone(d.quotas), quota.heldWhileSuspended)
-		if slices.ContainsFunc(limits, func(q quota) bool { return c.shortOf(&q, &w, during, hard) >= 0 }) {
-			continue
-		}
-		c.lodge(d, cores, during)
-		for i := range limits {
-			c.drawOn(&limits[i], &w, during, 1)
-		}
-		if at == c.now {
-			c.plan.Resumes = append(c.plan.Resumes, d.job)
-		}
-	}
 }

@@ -76,10 +76,7 @@ func (l *layout) sizeValues(d *demand) [8]float64 {
 }
 
 func (c *cycle) serviceValues(d *demand) [2]float64 {
-	var waited float64
-	if since := d.job.Eligible; since > 0 || d.job.Submitted == 0 {
-		waited = float64(max(c.now-since, 0))
-	}
+	waited := float64(d.job.Age(c.now))
 	shortest := max(d.length, c.policy.Priority.ShortestWalltime)
 	return [...]float64{waited / float64(Minute), (waited + float64(d.length)) / float64(shortest)}
 }

@@ -16,6 +16,9 @@ const (
 // promise books a job that cannot start now. It reports whether the job holds up
 // those behind it, which one with no start in sight does not.
 func (c *cycle) promise(e *entry, set *setState) bool {
+	if e.owner.preemptible && (set.gaveUp || c.crowdedOut(e)) {
+		return false
+	}
 	limit := Never
 	if set.distant >= mostDistant {
 		limit = distant.After(c.now)
@@ -34,22 +37,48 @@ func (c *cycle) promise(e *entry, set *setState) bool {
 		// Nothing can be promised behind a job with no walltime. One such booking stops
 		// more of those from getting in.
 		set.indefinite = true
+	case e.owner.preemptible:
+		e.giveUp = provisionalGrace.After(k.start)
 	default:
-		c.count(set, k, 1)
-		// A preemptor may take a preemptible job's place, so that job is only booked anew each cycle.
-		e.promised = !e.owner.preemptible
+		e.promised = true
 	}
-	e.booked = k
-	c.enter(e.demand, k)
+	c.releaseKeptLimits(e)
+	c.bookAndCount(e, k)
 	return true
+}
+
+func (e *entry) asPromise() Promise {
+	return Promise{
+		Job: e.job.ID, Start: e.booked.start, Placement: e.booked.placement,
+		Request: e.requestFingerprint(), Owner: e.job.AskedOwner(), GiveUp: e.giveUp, AtLimit: e.atLimit,
+	}
+}
+
+// bookAndCount enters a promise, and counts it among those of its set.
+func (c *cycle) bookAndCount(e *entry, k booking) {
+	e.booked = k
+	for i := 0; e.atLimit && i < len(e.quotas); i++ {
+		if q := &e.quotas[i]; c.shortOf(q, &e.draw, e.from(c.now), soft) >= 0 {
+			c.pool(q.pool).promised = true
+		}
+	}
+	c.enter(e.demand, k)
+	c.count(e, 1)
 }
 
 func (c *cycle) isDistant(k booking) bool { return Duration(k.start-c.now) >= distant }
 
-func (c *cycle) count(set *setState, k booking, n int) {
-	if c.isDistant(k) {
+// count adds a booked job to its set, or with n = -1 takes it out. One that waits
+// at a limit does not use up the depth, or a user with a long queue of her own
+// would hold the set's promise all the time.
+func (c *cycle) count(e *entry, n int) {
+	switch set := c.set(e); {
+	case c.indefinite(e.booked.start):
+	case e.atLimit:
+		set.atLimits += n
+	case c.isDistant(e.booked):
 		set.distant += n
-	} else {
+	default:
 		set.booked += n
 	}
 }
@@ -107,7 +136,7 @@ func (c *cycle) latestStart(d *demand, limit Time, l level) booking {
 }
 
 // slack is none for a job that an administrator has put first, nor for a
-// preemptible one, whose booking would recede by that much in every cycle.
+// preemptible one, which should start before a preemptor comes.
 func (c *cycle) slack(d *demand) Duration {
 	if d.job.Override.Rank > 0 || d.owner.preemptible || c.policy.Backfill.Order == BackfillOff {
 		return 0
@@ -118,14 +147,17 @@ func (c *cycle) slack(d *demand) Duration {
 // heldPromise is a promise from an earlier cycle, with its job.
 type heldPromise struct {
 	*entry
-	was booking
+	was        booking
+	wasGiveUp  Time
+	wasAtLimit bool
 }
 
 // serveRanked gives the jobs that an administrator has put first their pick,
 // ahead even of other jobs' promises.
 func (c *cycle) serveRanked(held []heldPromise) {
 	c.keepPromises(held)
-	c.advancePromises(held)
+	c.advancePromises(held, true)
+	c.advancePromises(held, false)
 	for _, t := range c.line {
 		e := &c.entries[t.entry]
 		if !e.ranked {
@@ -157,14 +189,13 @@ func (c *cycle) keepPromises(held []heldPromise) {
 	}
 }
 
-func (c *cycle) advancePromises(held []heldPromise) {
+// advancePromises starts promised jobs or moves their promises earlier: those of preemptors, or all others.
+func (c *cycle) advancePromises(held []heldPromise, preemptors bool) {
 	defer c.forgetMisfits() // a promise that moves leaves room behind
 	for _, h := range held {
-		if h.promised {
+		if h.owner.preemptor == preemptors && (h.promised || h.giveUp != 0) {
+			h.atLimit = h.wasAtLimit
 			c.advance(h.entry)
-		}
-		if h.promised {
-			c.count(c.set(h.entry), h.booked, 1)
 		}
 	}
 }
@@ -194,30 +225,52 @@ func promiseFinder(promises []Promise) func(id string) *Promise {
 	return func(id string) *Promise { return index[id] }
 }
 
-// heldPromises returns the promises whose jobs are still in line, soonest first.
-func (c *cycle) heldPromises() (ranked, others []heldPromise) {
+// heldPromises are the promises whose jobs are still in line, soonest first.
+type heldPromises struct {
+	ranked, firm, provisional []heldPromise
+}
+
+func (c *cycle) heldPromises() (sorted heldPromises) {
 	var held []heldPromise
 	for _, p := range c.claims {
-		switch e := &c.entries[p.entry]; {
-		case e.reason.Cause != "":
-			c.delay(e, p.Start, Never, e.reason.Text)
-		case p.Request != e.requestFingerprint():
-			c.delay(e, p.Start, Never, "its request was altered")
-		default:
-			held = append(held, heldPromise{e, booking{p.Start, p.Placement}})
+		e := &c.entries[p.entry]
+		switch why := whyWithdrawn(p.Promise, e); {
+		case why == "":
+			held = append(held, heldPromise{e, booking{p.Start, p.Placement}, p.GiveUp, p.AtLimit})
+		case p.GiveUp == 0:
+			c.delay(e, p.Start, Never, why)
 		}
 	}
 	slices.SortStableFunc(held, func(a, b heldPromise) int {
 		return cmp.Or(cmp.Compare(a.was.start, b.was.start), cmp.Compare(b.priority, a.priority))
 	})
 	for _, h := range held {
-		if h.ranked {
-			ranked = append(ranked, h)
-		} else {
-			others = append(others, h)
+		switch {
+		case h.wasGiveUp != 0 && h.ranked: // it gets a new one, ahead of all others
+		case h.wasGiveUp != 0:
+			sorted.provisional = append(sorted.provisional, h)
+		case h.ranked:
+			sorted.ranked = append(sorted.ranked, h)
+		default:
+			sorted.firm = append(sorted.firm, h)
 		}
 	}
-	return ranked, others
+	return sorted
+}
+
+// whyWithdrawn says why a promise is no longer owed to its job, or returns "".
+func whyWithdrawn(p *Promise, e *entry) string {
+	switch {
+	case e.reason.Cause != "":
+		return e.reason.Text
+	case p.Request != e.requestFingerprint():
+		return "its request was altered"
+	case p.Owner != Owner{} && p.Owner != e.job.AskedOwner():
+		return "its request was altered: it has another queue, account, group or QOS"
+	case p.GiveUp != 0 && !e.owner.preemptible:
+		return "it is no longer preemptible"
+	}
+	return ""
 }
 
 func (c *cycle) delay(e *entry, from, to Time, why string) {
@@ -230,7 +283,7 @@ func (c *cycle) holds(d *demand, k booking) bool {
 	return len(slots) > 0 && len(slots) == len(k.placement) &&
 		!slices.ContainsFunc(slots, func(s slot) bool { return !d.shape.includes(s.host) }) &&
 		c.slotsAllow(d, slots, k.start, d.length) == k.start &&
-		c.refusal(d, len(slots), k.start, hard).Cause == ""
+		c.refusalOn(d, c.footprintOf(d, k.placement), k.start, hard).Cause == ""
 }
 
 // replace books a broken promise as early as it can be, with no further slack.
@@ -263,7 +316,7 @@ func (c *cycle) advance(e *entry) {
 			e.booked = k
 		}
 	}
-	c.enter(e.demand, e.booked)
+	c.bookAndCount(e, e.booked)
 }
 
 // whyBroken names what has happened to a booking since it was made.
@@ -278,6 +331,9 @@ func (c *cycle) whyBroken(d *demand, k booking) string {
 		if n := c.nodes[host]; n.State != NodeUp {
 			return fmt.Sprintf("node %s is %s", n.Name, n.State)
 		}
+		if until := c.nodes[host].Until; until != 0 && during.End > until {
+			return "node " + s.Node + " leaves the cluster at " + c.clock(until)
+		}
 		if !d.shape.includes(host) {
 			return "node " + s.Node + " is no longer one that it may use"
 		}
@@ -289,7 +345,7 @@ func (c *cycle) whyBroken(d *demand, k booking) string {
 		}
 		fallback = "node " + s.Node + " has less than it had"
 	}
-	if r := c.refusal(d, len(k.placement), k.start, hard); r.Cause != "" {
+	if r := c.refusalOn(d, c.footprintOf(d, k.placement), k.start, hard); r.Cause != "" {
 		for _, other := range c.started {
 			if other.job.End() <= c.now && other.sharesPoolWith(d) {
 				return "job " + other.job.ID + " outran its walltime"

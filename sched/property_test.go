@@ -145,6 +145,12 @@ func eachWorld(t *testing.T, property func(t *testing.T, d dice, w *world)) {
 			if d.oneIn(2) {
 				w.Reservations = append(w.Reservations, d.reservation(w))
 			}
+			if d.oneIn(4) {
+				w.Caps = sched.Caps{MaxRunning: sched.Limit(4 + d.upTo(8)), MaxUserRunning: sched.Limit(d.upTo(4)), MaxGroupRunning: sched.Limit(d.upTo(6))}
+			}
+			if d.oneIn(6) {
+				oneOf(d, w.Nodes...).ACL = &sched.ACL{Users: someUsers[1:3]}
+			}
 			w.inspect = newInspector(t, w.policy).inspect
 			property(t, d, w)
 		})
@@ -172,7 +178,7 @@ func expectDrained(t *testing.T, w *world) {
 	for _, j := range w.Jobs {
 		alone := w.Snapshot
 		alone.Jobs, alone.Promises = []*sched.Job{j}, nil
-		if plan := sched.NewPlanner(w.policy).Plan(&alone); j.State != sched.Waiting || len(plan.Starts)+len(plan.Promises) > 0 {
+		if plan := sched.NewPlanner(w.policy).Plan(&alone); j.State != sched.Waiting || len(plan.Starts)+len(plan.Carried()) > 0 {
 			t.Fatalf("job %s is left behind in state %q: %+v", j.ID, j.State, w.plan.Explain(j))
 		}
 	}
@@ -218,6 +224,9 @@ func TestFaultsNeverOvercommitOrStrand(t *testing.T) {
 		w.inspect = func(s *sched.Snapshot, plan *sched.Plan) {
 			inspect(s, plan)
 			for _, was := range s.Promises {
+				if was.GiveUp != 0 {
+					continue
+				}
 				i := slices.IndexFunc(plan.Waiting, func(wait sched.Wait) bool { return wait.Job.ID == was.Job })
 				told := slices.ContainsFunc(plan.Delays, func(delay sched.Delay) bool { return delay.Job == was.Job && delay.Why != "" })
 				if i >= 0 && (plan.Waiting[i].Promise == 0 || plan.Waiting[i].Promise > was.Start) && !told {

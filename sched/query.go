@@ -54,7 +54,8 @@ func (c *cycle) setAside(j *Job) (restore func()) {
 		return func() {}
 	}
 	if e.booked.placement == nil {
-		return c.setAsideLimitsOf(e.demand)
+		c.redrawKeptLimits(e, -1)
+		return func() { c.redrawKeptLimits(e, 1) }
 	}
 	c.cancel(e.demand, e.booked)
 	return func() { c.enter(e.demand, e.booked) }
@@ -141,11 +142,15 @@ func (p *Plan) Place(j *Job, f Force) (Placement, error) {
 	if f.IgnoreReservations {
 		b = c.runningOnly(j)
 	}
-	picks := b.place(d, search{at: c.now, fewHosts: d.fewHosts, unreserved: f.IgnoreReservations})
+	s := search{at: c.now, fewHosts: d.fewHosts, unreserved: f.IgnoreReservations}
+	if picks := b.withinLimits(d, b.place(d, s), s, hard); picks != nil {
+		return b.placement(picks), nil
+	}
+	picks := b.place(d, s)
 	if picks == nil {
 		return nil, errors.New(b.shortage(d, b.nodeCauses(d, false)))
 	}
-	if r := b.refusal(d, hostsIn(picks), c.now, hard); r.Cause == NoRoom || r.Cause == ArraySlots || r.Cause != "" && !f.IgnoreLimits {
+	if r := b.refusalOn(d, b.footprintOn(d, picks), c.now, hard); r.Cause == NoRoom || r.Cause == ArraySlots || r.Cause != "" && !f.IgnoreLimits {
 		return nil, errors.New(r.Text)
 	}
 	return b.placement(picks), nil
@@ -254,7 +259,7 @@ func (p *Plan) Used(node string) Resources {
 	return c.resources(used)
 }
 
-// Holding is what one credential's running jobs hold together.
+// Holding is what one credential's running jobs count for against its limits.
 type Holding struct {
 	Credential Credential `json:"credential"`
 	Jobs       int64      `json:"jobs"`
@@ -267,20 +272,22 @@ func (p *Plan) Holdings() []Holding {
 	c, done := p.ask()
 	defer done()
 	sums := map[Credential]Holding{}
-	add := func(d *demand, hosts int) {
+	add := func(d *demand, p Placement) {
+		f, held := c.footprintOf(d, p), d.total
+		held.Cores, held.GPUs, held.Memory = f.cores, f.gpus, Bytes(f.memory)
 		for _, credential := range append(d.owner.Credentials(), Credential{UserInQueue, d.owner.User, d.owner.Queue}) {
 			sum := sums[credential]
-			sums[credential] = Holding{credential, sum.Jobs + 1, sum.Nodes + int64(hosts), sum.Held.Plus(d.total, 1)}
+			sums[credential] = Holding{credential, sum.Jobs + 1, sum.Nodes + f.hosts, sum.Held.Plus(held, 1)}
 		}
 	}
 	for _, d := range c.started {
 		if d.job.State != Suspended {
-			add(d, len(d.job.Placement))
+			add(d, d.job.Placement)
 		}
 	}
 	for i := range c.entries {
 		if e := &c.entries[i]; e.starts {
-			add(e.demand, len(e.booked.placement))
+			add(e.demand, e.booked.placement)
 		}
 	}
 	return slices.SortedFunc(maps.Values(sums), func(a, b Holding) int { return a.Credential.Compare(b.Credential) })

@@ -15,10 +15,12 @@ func (c *cycle) reclaimFor(e *entry, set *setState) {
 	const mostReclaims, nodesPerReclaim = 8, 16
 	if !e.owed || set.reclaims >= min(1+len(c.hosts)/nodesPerReclaim, mostReclaims) ||
 		c.policy.Backfill.Order != BackfillSmallest || c.policy.Backfill.Depth == 0 ||
-		c.refusal(e.demand, e.shape.hosts, c.now, soft).Cause != "" || c.tryStart(e, soft) {
+		c.refusal(e.demand, c.now, soft).Cause != "" || c.tryStart(e, soft) {
 		return
 	}
-	set.reclaims++
+	if set.reclaims++; c.crowdedOut(e) {
+		return
+	}
 	points := c.shareValues(e.owner)
 	for i, w := range c.policy.Priority.shareWeights() {
 		points[i] = w.of(points[i])
@@ -33,6 +35,7 @@ func (c *cycle) reclaimFor(e *entry, set *setState) {
 	at, picks := c.earliest(e.demand, Window{c.now, (Endless / 2).After(c.now)}, soft)
 	c.avoided = c.avoided[:0]
 	if picks != nil {
+		c.releaseKeptLimits(e)
 		e.booked = booking{at, c.placement(picks)}
 		c.enter(e.demand, e.booked)
 	}

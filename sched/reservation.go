@@ -107,6 +107,9 @@ func (s *Standing) longestGap() (gap Duration) {
 // state, so that the reservation does not wander under promises made around it.
 func (s *Standing) on(nodes []*Node, now Time, zone *time.Location) *Reservation {
 	r := &Reservation{Name: s.Name, Windows: s.windows(now, zone), Each: s.Each, ACL: s.ACL, Standing: true}
+	if s.longestGap() == 0 {
+		r.Windows = []Window{{r.Windows[0].Start, Never}} // each occurrence runs into the next
+	}
 	hosts := setOf(s.Hosts)
 	for _, n := range nodes {
 		if s.Count > 0 && len(r.Nodes) == s.Count {
@@ -141,8 +144,7 @@ func (r *Reservation) tooSmallFor(request *Request) string {
 	for _, w := range r.Windows {
 		longest = max(longest, Duration(w.End-w.Start))
 	}
-	// Occurrences that touch are joined, and may go on past those that are listed.
-	if request.Duration() > longest && (!r.Standing || len(r.Windows) > 1) {
+	if request.Duration() > longest {
 		return fmt.Sprintf("reservation %s lasts %s, and its walltime is %s", r.Name, longest, request.Duration())
 	}
 	total, all := request.Total(), Resources{}.Plus(r.Each, int64(len(r.Nodes)))

@@ -115,8 +115,34 @@ func (o options) resources() sched.Resources {
 	return r
 }
 
-func (s *scenario) at(offset string) sched.Time {
-	return must(conf.ParseDuration(offset))(s).After(monday)
+func (o options) caps() sched.Caps {
+	bound := func(key string) sched.Bound {
+		if o.text(key) == "" {
+			return sched.Bound{}
+		}
+		return sched.Limit(o.number(key))
+	}
+	return sched.Caps{MaxRunning: bound("max_running"), MaxUserRunning: bound("max_user_run"), MaxGroupRunning: bound("max_group_run")}
+}
+
+func (s *scenario) duration(text string) sched.Duration { return must(conf.ParseDuration(text))(s) }
+
+func (s *scenario) at(offset string) sched.Time { return s.duration(offset).After(monday) }
+
+// stream repeats steps, parted by "and", up to a time. A % in them is the number of the round.
+func (s *scenario) stream(every sched.Duration, until sched.Time, words []string) {
+	for round := 1; s.Now < until; round++ {
+		var step []string
+		for _, word := range append(slices.Clip(words), "and") {
+			if word != "and" {
+				step = append(step, strings.ReplaceAll(word, "%", strconv.Itoa(round)))
+				continue
+			}
+			s.do(step)
+			step = nil
+		}
+		s.runUntil(min(every.After(s.Now), until))
+	}
 }
 
 func (s *scenario) do(words []string) {
@@ -126,6 +152,10 @@ func (s *scenario) do(words []string) {
 		s.runUntil(s.Now)
 	case "at":
 		s.runUntil(s.at(args[0]))
+	case "server":
+		s.Caps = options{s, args}.caps()
+	case "every":
+		s.stream(s.duration(args[0]), s.at(args[2]), args[3:])
 	case "restart":
 		s.planner = sched.NewPlanner(s.policy)
 	default:
@@ -146,16 +176,17 @@ func (s *scenario) change(verb, name string, o options) {
 			Name: name, Capacity: o.resources(), Properties: o.list("props"),
 			GPUModels: o.list("model"), GPUMemory: o.size("gpumem"), Load: float64(o.number("load")),
 		}
+		if users := o.list("users"); len(users) > 0 {
+			n.ACL = &sched.ACL{Users: users}
+		}
+		if until := o.text("until"); until != "" {
+			n.Until = s.at(until)
+		}
 		s.config.ApplyNode(n)
 		s.Nodes = append(slices.Clip(s.Nodes), n)
 	case "queue":
 		q := &sched.Queue{Name: name, Properties: o.list("needs"), Hosts: o.list("hosts"), Stopped: slices.Contains(o.words, "stopped")}
-		if n := o.number("max_running"); n > 0 {
-			q.MaxRunning = sched.Limit(n)
-		}
-		if n := o.number("max_user_run"); n > 0 {
-			q.MaxUserRunning = sched.Limit(n)
-		}
+		q.Caps = o.caps()
 		s.Queues = append(slices.DeleteFunc(slices.Clone(s.Queues), func(old *sched.Queue) bool { return old.Name == name }), q)
 	case "submit":
 		j := s.newJob(name, o.words[0], o.words[1], options{s, o.words[2:]})
@@ -174,7 +205,7 @@ func (s *scenario) change(verb, name string, o options) {
 		s.changeNode(name, func(n *sched.Node) { n.State, n.Unusable = sched.NodeUp, o.resources() })
 	case "alter":
 		s.changeJob(name, func(j *sched.Job) {
-			j.Override.Chosen = o.text("qos")
+			j.Override.Chosen, j.Queue, j.Account = o.text("qos"), cmp.Or(o.text("queue"), j.Queue), cmp.Or(o.text("account"), j.Account)
 			j.Override.Rank, j.Request.Walltime = o.number("rank"), cmp.Or(o.duration("walltime"), j.Request.Walltime)
 		})
 	default:
@@ -189,6 +220,7 @@ func (s *scenario) newJob(id, user, asks string, o options) *sched.Job {
 		Queue: cmp.Or(o.text("queue"), "batch"), QOS: parsed.QOS, Request: parsed.Request,
 		Rerunnable: o.text("rerunnable") != "no", Array: o.text("array"), ArraySlots: o.number("slots"),
 	}
+	j.FailedToStart = o.text("failed") == "yes"
 	j.Request.GPUMemory, j.Request.Hosts = o.size("gpumem"), o.list("hosts")
 	if after := o.text("after"); after != "" {
 		j.NotBefore = s.at(after)
@@ -244,6 +276,8 @@ func (s *scenario) holds(j *sched.Job, wait sched.Wait, x sched.Explanation, wha
 		return j.State == sched.Running && s.over[j.ID] == nil && (len(args) == 0 || strings.Join(hosts, "+") == args[0])
 	case "started":
 		return j.Placement != nil && j.Started == s.at(args[0])
+	case "finished":
+		return s.over[j.ID] != nil && j.End() <= s.at(args[0])
 	case "suspended":
 		return j.State == sched.Suspended
 	case "waiting", "never":

@@ -8,9 +8,10 @@ import (
 // shape is a request without its walltime, on the nodes that it may use.
 type shape struct {
 	*class
-	parts []part // in the order in which they are placed
-	hosts int    // the fewest that it needs
-	keeps bool   // it must leave idle GPUs their cores and memory
+	parts     []part    // in the order in which they are placed
+	least     footprint // on the nodes that suit its limits best
+	allowance footprint
+	keeps     bool // it must leave idle GPUs their cores and memory
 	// mixed is set where packed tasks must fit around other parts. That is bin
 	// packing, and one fixed greedy order at least gives the same answer every time
 	// that the same is free, so that a job found possible does start.
@@ -31,7 +32,8 @@ type part struct {
 func (c *catalog) shapeOf(d *demand) *shape {
 	parts := mergeNamedHosts(d.job.Request.Parts)
 	class := c.classOf(d, parts)
-	key := appendNumber(c.key[:0], int64(class.id), d.mostHosts())
+	most := c.allowance(d)
+	key := appendNumber(c.key[:0], int64(class.id), most.cores, most.gpus, most.memory, most.hosts)
 	for i := range parts {
 		t := &parts[i].Task
 		key = appendNumber(key, parts[i].Tasks, t.Cores, t.GPUs, int64(t.Memory), int64(t.Swap), int64(t.Disk))
@@ -43,7 +45,7 @@ func (c *catalog) shapeOf(d *demand) *shape {
 	if known := c.shapes[string(key)]; known != nil {
 		return known
 	}
-	s := &shape{class: class, parts: make([]part, len(parts))}
+	s := &shape{class: class, allowance: most, parts: make([]part, len(parts))}
 	c.shapes[string(key)] = s
 	for i := range parts {
 		s.parts[i] = c.newPart(d, parts[i], i)
@@ -113,9 +115,9 @@ func (c *catalog) judge(d *demand) {
 	}
 	s, placement := d.shape, &c.policy.Placement
 	fits := func(b *book) bool {
-		picks := b.place(d, search{anyWillDo: true, fewHosts: true, unreserved: true})
-		s.hosts = hostsIn(picks)
-		return picks != nil && int64(s.hosts) <= d.mostHosts()
+		picks := b.place(d, search{anyWillDo: true, fewHosts: true, unreserved: true, frugal: min(s.allowance.cores, s.allowance.gpus, s.allowance.memory) < Unlimited})
+		s.least = b.footprintOn(d, picks)
+		return picks != nil && s.least.within(s.allowance)
 	}
 	s.keeps = s.parts[0].kept != nil && (placement.KeepCores > 0 || placement.KeepMemory > 0)
 	if s.keeps && fits(c.upNodes) {
@@ -127,8 +129,8 @@ func (c *catalog) judge(d *demand) {
 	case fits(c.upNodes):
 	case fits(c.allNodes):
 		s.verdict = Reason{NodesDown, "too many of the nodes that it needs are down or offline"}
-	case s.hosts > 0:
-		// It needs more hosts than a limit allows, which overLimit says.
+	case s.least.hosts > 0:
+		// Its nodes would be more than a limit allows, which overLimit says.
 	default:
 		s.verdict = Reason{Impossible, "the nodes that it may use can never give it " + d.job.Request.String()}
 		if i := slices.Index(d.pass.barred, true); i >= 0 {

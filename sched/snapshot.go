@@ -8,7 +8,7 @@ type Snapshot struct {
 	Caps         Caps           // the server's own
 	Jobs         []*Job         // waiting and running; their order breaks ties in priority and age
 	Reservations []*Reservation // one-off; the standing ones are in the Policy
-	Promises     []Promise      // as the last plan left them
+	Promises     []Promise      // from the last plan's Carried
 	Usage        *Ledger        // nil for none
 }
 
@@ -38,4 +38,12 @@ type Promise struct {
 	Placement Placement `json:"placement"`
 	// Request fingerprints what was asked for: a job that is altered loses its promise.
 	Request uint64 `json:"request,string"`
+	// Owner is the credentials that it was won under: a job that changes them loses it
+	// too. It is zero in a promise that was stored without them.
+	Owner Owner `json:"owner,omitzero"`
+	// GiveUp is set on the provisional promise of a preemptible job. It is dropped if
+	// preemptors push it back to later than this.
+	GiveUp Time `json:"give_up,omitempty"`
+	// AtLimit marks a promise to a job that was waiting at a limit. It does not count towards the depth.
+	AtLimit bool `json:"at_limit,omitempty"`
 }

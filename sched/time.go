@@ -53,5 +53,8 @@ type Window struct {
 // Overlaps reports whether the two windows share a second.
 func (w Window) Overlaps(o Window) bool { return w.Start < o.End && o.Start < w.End }
 
+// Endless reports whether the window stands for one that has no end.
+func (w Window) Endless() bool { return Duration(w.End-w.Start) >= Endless/2 }
+
 // Contains reports whether t falls in the window.
 func (w Window) Contains(t Time) bool { return w.Start <= t && t < w.End }

@@ -120,7 +120,9 @@ func (b *book) withholdReserved(v *view, host int32) {
 			closedFrom := b.now
 			for _, w := range r.Windows {
 				v.free.Add(closedFrom, w.Start, h.closure(), -1)
-				closedFrom = w.End
+				if closedFrom = w.End; w.Endless() {
+					closedFrom = Never
+				}
 			}
 			v.free.Add(closedFrom, Never, h.closure(), -1)
 		}

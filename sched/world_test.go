@@ -73,7 +73,7 @@ func (w *world) cycle() {
 	if w.inspect != nil {
 		w.inspect(&snapshot, w.plan)
 	}
-	w.Promises, w.delays = w.plan.Promises, append(w.delays, w.plan.Delays...)
+	w.Promises, w.delays = w.plan.Carried(), append(w.delays, w.plan.Delays...)
 	for _, s := range w.plan.Starts {
 		w.changeJob(s.Job.ID, func(j *sched.Job) { j.State, j.Started, j.Placement = sched.Running, w.Now, s.Placement })
 	}

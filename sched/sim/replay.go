@@ -169,7 +169,7 @@ func (r *replay) plan() {
 	r.take(r.planner.Plan(&r.snapshot))
 
 	for _, p := range r.snapshot.Promises {
-		if e := r.byID[p.Job]; e != nil && (e.due == 0 || p.Start < e.due) {
+		if e := r.byID[p.Job]; e != nil && p.GiveUp == 0 && (e.due == 0 || p.Start < e.due) {
 			e.due, e.Promised = p.Start, true
 		}
 	}
@@ -205,7 +205,7 @@ func (r *replay) take(plan *sched.Plan) {
 			r.byID[w.Job.ID].Reason = w.Reason.Text // its last word, should it never start
 		}
 	}
-	promises := plan.Promises
+	promises := plan.Carried()
 	r.wake = max(plan.Next, r.now+1)
 	r.planner.Recycle(plan)
 	r.snapshot.Promises = promises
