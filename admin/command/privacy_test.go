@@ -137,6 +137,9 @@ func TestAUserGetsThePlainRowOfOthersJobs(t *testing.T) {
 	}
 
 	has(t, s.outputFor(t, "bob", "showq -v"), "mine")
+	has(t, s.outputFor(t, "bob", "showq -u erin"), "^Total Jobs: 4 ")
+	has(t, s.outputFor(t, "bob", "showstate"), "3 active jobs")
+	has(t, s.outputFor(t, "bob", "showgpus"), "No job of yours", "4 held by jobs")
 	has(t, s.outputFor(t, "bob", "checkjob 7"), "JobName: later", "another user's job")
 	has(t, s.outputFor(t, "bob", "showstats -a"), "grant2")
 	has(t, s.outputFor(t, "erin", "checkjob 1 2"), "State: Completed", secret+"name")

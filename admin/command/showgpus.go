@@ -34,7 +34,7 @@ support. A dash means that the node does not report the figure, or that its repo
 			if err != nil {
 				return nil, err
 			}
-			v := &gpuView{}
+			v := &gpuView{ownOnly: r.view.Private()}
 			if v.Window, err = conf.ParseDuration(*window); err != nil {
 				return nil, err
 			}
@@ -60,6 +60,8 @@ type gpuView struct {
 	Counts gpuCounts        `json:"counts,omitzero"`
 	Window sched.Duration   `json:"idle_window"`
 	Idle   []store.IdleGPUs `json:"idle_jobs,omitzero"`
+
+	ownOnly bool // Idle has only the caller's jobs
 }
 
 type gpuCounts struct {
@@ -182,12 +184,16 @@ func (v *gpuView) text(p *page) {
 	if v.GPUs != nil {
 		p.blank()
 	}
+	var whose string
+	if v.ownOnly {
+		whose = " of yours"
+	}
 	if len(v.Idle) == 0 {
-		p.line("No job was seen holding a GPU idle in the last %s.", conf.FormatDuration(v.Window))
+		p.line("No job%s was seen holding a GPU idle in the last %s.", whose, conf.FormatDuration(v.Window))
 		return
 	}
 	var wasted float64
-	p.line("Jobs that held GPUs idle in the last %s:", conf.FormatDuration(v.Window))
+	p.line("Jobs%s that held GPUs idle in the last %s:", whose, conf.FormatDuration(v.Window))
 	p.table([]string{"JOB", "USER", "IDLE GPU-HOURS>", "HELD GPU-HOURS>", "IDLE>"}, mapped(v.Idle, func(i store.IdleGPUs) []string {
 		wasted += i.IdleSeconds
 		return []string{i.Job, i.User, decimal(hours(i.IdleSeconds), 2), decimal(hours(i.HeldSeconds), 2), decimal(percent(i.IdleSeconds, i.HeldSeconds), 0) + "%"}

@@ -36,7 +36,7 @@ In -i, * marks a job with a promised start. In -r, - marks a preemptible job.`,
 				return nil, err
 			}
 			// Any filter but the user's name would tell more of a job than its plain row does.
-			if f == (queueFilter{user: f.user}) {
+			if f == (queueFilter{user: f.user}) && r.view.Hides(f.user) {
 				r = r.withPlainRows()
 			}
 			return r.listQueue(f, *verbose), nil

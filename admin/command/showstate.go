@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"lanai/sched"
 )
 
 var showstateSpec = &spec{
@@ -14,7 +16,8 @@ var showstateSpec = &spec{
 	examples: []string{"showstate"},
 	define: func(*pflag.FlagSet) action {
 		return func(r *request, _ []string) (result, error) {
-			return &clusterState{Jobs: mapped(r.active(), r.activeJob), Nodes: mapped(r.nodeUses(""), r.nodeRow)}, nil
+			_, active := r.view.Activity(sched.QueueKind)
+			return &clusterState{Jobs: mapped(r.active(), r.activeJob), Nodes: mapped(r.nodeUses(""), r.nodeRow), active: active.Jobs}, nil
 		}
 	},
 }
@@ -23,6 +26,8 @@ type clusterState struct {
 	heading
 	Jobs  []activeJob `json:"jobs"`
 	Nodes []nodeRow   `json:"nodes"`
+
+	active int64 // jobs, those that the caller may not see included
 }
 
 const jobLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
@@ -43,7 +48,7 @@ func (s *clusterState) text(p *page) {
 	}
 	p.blank()
 	busy := slices.DeleteFunc(slices.Clone(s.Nodes), func(n nodeRow) bool { return len(n.Jobs) == 0 })
-	p.line("usage summary:  %s  %s", count(len(s.Jobs), "active job"), count(len(busy), "active node"))
+	p.line("usage summary:  %s  %s", count(s.active, "active job"), count(len(busy), "active node"))
 	p.blank()
 
 	const perRow = 16

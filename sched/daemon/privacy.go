@@ -118,6 +118,9 @@ func (v *View) unrestricted() *View {
 	return v.private.whole
 }
 
+// Private reports whether the view leaves out other users' jobs.
+func (v *View) Private() bool { return v.private != nil }
+
 // Hides reports whether the view keeps that user's jobs from its reader.
 func (v *View) Hides(user string) bool {
 	return v.private != nil && (user != v.private.user || user == "")
