@@ -52,8 +52,9 @@ func waitingTable(jobs []Job, now sched.Time, width int) []string {
 	return jobTable(jobs, width >= wide, [3]string{"WAITING", "TIME", "WHY"}, func(j *Job) (sched.Duration, string) {
 		if j.Promise > now {
 			text := "promised a start within " + brief(sched.Duration(j.Promise-now))
+			// A promise alone would not say why the job waits beside idle nodes.
 			if strings.Contains(j.Reason.Text, "reservation ") {
-				text = "starts within " + brief(sched.Duration(j.Promise-now)) + "; " + j.Reason.Text
+				text = j.Reason.Text + "; " + text
 			}
 			return j.Walltime, text
 		}
