@@ -35,7 +35,7 @@ func (e *evidence) see(column, cell string, at place) {
 	}
 	if e.cells++; e.suspect(cell) {
 		if e.suspects++; e.suspects == 1 {
-			e.first = fmt.Sprintf("%s: %s is %.40q", at, column, cell)
+			e.first = fmt.Sprintf("%s is %.40q at %s", column, cell, at)
 		}
 	}
 }

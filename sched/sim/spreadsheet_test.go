@@ -46,10 +46,10 @@ func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 
 func TestAmbiguousCellsAreRefused(t *testing.T) {
 	for rows, want := range map[string]string{
-		"45352.6,60,1\n45353,60,1":         `t:2: submit is "45352.6"`,
+		"45352.6,60,1\n45353,60,1":         `submit is "45352.6" at t:2`,
 		"45352,60,1":                       "submit_day",
 		"20240301,60,1\n20240302,60,1":     "a date written as a number",
-		"0,0.0416667,1\n9,0.25,1\n9,1.5,1": `t:2: run is "0.0416667"`,
+		"0,0.0416667,1\n9,0.25,1\n9,1.5,1": `run is "0.0416667" at t:2`,
 		"01/03/2024 14:30,60,1":            "the day or the month",
 		"2024-03-01 14:30 CET,60,1":        "write a date",
 		"2024-02-30,60,1":                  "write a date",
