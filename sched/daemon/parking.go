@@ -31,7 +31,7 @@ func (d *Daemon) updateParking(plan *sched.Plan) {
 	for _, s := range plan.Starts {
 		p.update(s.Job, "")
 	}
-	d.controls = d.controls.with(p.changes)
+	d.setControls(p.changes)
 	maps.Copy(d.unsaved.Controls, p.changes)
 }
 

@@ -141,7 +141,7 @@ func (d *Daemon) commit(b *store.Batch) error {
 	for _, e := range b.Audit[:min(len(b.Audit), mostLogged)] {
 		d.log.Info("change", "actor", e.Actor, "action", e.Action, "target", e.Target, "detail", e.Detail)
 	}
-	d.controls = d.controls.with(b.Controls)
+	d.setControls(b.Controls)
 	for id := range b.Controls {
 		delete(d.unsaved.Controls, id) // it is older, and must not be written over this one
 	}

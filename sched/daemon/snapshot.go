@@ -19,25 +19,34 @@ func (c controls) of(j *sched.Job) store.Control {
 	return store.Control{Submitted: j.Submitted}
 }
 
-// with returns the controls after some changes.
-func (c controls) with(changes map[string]store.Control) controls {
+// setControls takes changed controls into memory.
+func (d *Daemon) setControls(changes map[string]store.Control) {
 	if len(changes) == 0 {
-		return c
+		return
 	}
-	next := maps.Clone(c)
+	d.controls = maps.Clone(d.controls)
 	for id, control := range changes {
-		if next[id] = control; control.IsZero() {
-			delete(next, id)
+		if d.controls[id] = control; control.IsZero() {
+			delete(d.controls, id)
 		}
 	}
-	return next
+	d.overlay.controlsChangedAt = d.overlay.snapshots
 }
 
 // overlay remembers the changed copies of jobs and nodes, since the planner
 // saves work on each one whose pointer stays the same.
 type overlay struct {
-	jobs  map[*sched.Job]*sched.Job // by the job as read
+	jobs  map[*sched.Job]*jobCopy // by the job as read
 	nodes map[nodeKey]*sched.Node
+
+	snapshots         int // how many have been made
+	controlsChangedAt int // after which of them
+}
+
+type jobCopy struct {
+	*sched.Job
+	usedIn   int  // the last snapshot that had it
+	controls bool // nothing but its controls went into it, so it holds until they change
 }
 
 // jobFields are those of a job on which lanai has a say.
@@ -67,12 +76,12 @@ func (d *Daemon) snapshot() *sched.Snapshot {
 			s.Reservations = append(s.Reservations, r)
 		}
 	}
-	last := d.overlay
-	d.overlay = overlay{make(map[*sched.Job]*sched.Job, len(last.jobs)), make(map[nodeKey]*sched.Node, len(s.Nodes))}
+	lastNodes := d.overlay.nodes
+	d.overlay.nodes = make(map[nodeKey]*sched.Node, len(s.Nodes))
 
 	for i, n := range s.Nodes {
 		key := nodeKey{n, d.trouble.closes(n.Name, d.clock.steady())}
-		if s.Nodes[i] = last.nodes[key]; s.Nodes[i] == nil {
+		if s.Nodes[i] = lastNodes[key]; s.Nodes[i] == nil {
 			s.Nodes[i] = d.configure(n)
 			if key.backedOff != "" && s.Nodes[i].State == sched.NodeUp {
 				s.Nodes[i].State, s.Nodes[i].Message = sched.NodeBackedOff, key.backedOff
@@ -80,23 +89,42 @@ func (d *Daemon) snapshot() *sched.Snapshot {
 		}
 		d.overlay.nodes[key] = s.Nodes[i]
 	}
+	d.overlayJobs(s)
+	return s
+}
+
+// overlayJobs replaces each job on which lanai has a say by its changed copy.
+func (d *Daemon) overlayJobs(s *sched.Snapshot) {
+	o, used := &d.overlay, 0
+	if o.snapshots++; o.jobs == nil {
+		o.jobs = map[*sched.Job]*jobCopy{}
+	}
 	for i, j := range s.Jobs {
+		onlyControls := j.State == sched.Waiting && !d.trouble.concerns(j)
 		if j.State != sched.Waiting {
 			j = d.meter.asStarted(j)
 			s.Jobs[i] = j
-		} else if _, controlled := d.controls[j.ID]; !controlled && !d.trouble.concerns(j) {
-			continue
 		}
-		f := d.fieldsOf(j, s.Now)
-		if f == fieldsIn(j) {
-			continue
+		c := o.jobs[j]
+		if current := onlyControls && c != nil && c.controls && c.usedIn > o.controlsChangedAt; !current {
+			if _, controlled := d.controls[j.ID]; onlyControls && !controlled {
+				continue
+			}
+			f := d.fieldsOf(j, s.Now)
+			if f == fieldsIn(j) {
+				continue
+			}
+			if c == nil || f != fieldsIn(c.Job) {
+				c = &jobCopy{Job: f.appliedTo(*j)}
+				o.jobs[j] = c
+			}
 		}
-		if s.Jobs[i] = last.jobs[j]; s.Jobs[i] == nil || fieldsIn(s.Jobs[i]) != f {
-			s.Jobs[i] = f.appliedTo(*j)
-		}
-		d.overlay.jobs[j] = s.Jobs[i]
+		s.Jobs[i], c.usedIn, c.controls = c.Job, o.snapshots, onlyControls
+		used++
 	}
-	return s
+	if len(o.jobs) > 2*used {
+		maps.DeleteFunc(o.jobs, func(_ *sched.Job, c *jobCopy) bool { return c.usedIn != o.snapshots })
+	}
 }
 
 func fieldsIn(j *sched.Job) jobFields {
