@@ -55,9 +55,14 @@ func (l *Ledger) Charge(o Owner, rate Usage, from, to Time) {
 		}
 		l.byOwner[o] = accounts
 	}
+	if to <= 0 {
+		return
+	}
+	// Earlier windows would be pushed out again, so the work is bounded whatever the times.
+	from = max(from, Time(max(l.number(to-1)-int64(len(l.weights)-1), 0))*Time(l.window))
 	for from < to {
 		number := l.number(from)
-		end := min(to, Time(number+1)*Time(l.window))
+		end := from + min(to-from, Time(l.window)-from%Time(l.window))
 		used := rate.Times(float64(end - from))
 		for _, a := range accounts {
 			l.add(a, number, used)

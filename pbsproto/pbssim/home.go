@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
 	"lanai/pbsproto"
 )
@@ -36,6 +37,7 @@ func (s *Server) writeHome() error {
 // accountingLog writes one file a day. Records reach it when the server's lock is released.
 type accountingLog struct {
 	dir     string
+	zone    *time.Location // nil for this machine's
 	day     string
 	file    *os.File
 	pending bytes.Buffer
@@ -65,13 +67,23 @@ func (l *accountingLog) close() error {
 	return l.err
 }
 
-// record logs one of the types Q, S, E, D, R and A.
+// SetLogZone puts the server in a time zone, which shows only in its accounting log.
+func (s *Server) SetLogZone(zone *time.Location) {
+	defer s.lock()()
+	s.log.zone = zone
+}
+
+// record logs one of the types Q, S, E, D, R, A, C and T. As in Torque, the job's
+// name, account and resources are written as they are, with any spaces and newlines.
 func (s *Server) record(kind byte, j *job) {
+	if kind == 'S' && j.firstStart != 0 {
+		kind = 'T'
+	}
 	l := &s.log
 	if l.dir == "" {
 		return
 	}
-	now := s.now.Local()
+	now := s.now.In(cmp.Or(l.zone, time.Local))
 	if day := now.Format("20060102"); day != l.day {
 		_ = l.close() // kept in l.err
 		l.day = day
@@ -82,6 +94,10 @@ func (s *Server) record(kind byte, j *job) {
 		l.pending.WriteString("queue=" + j.queue.name)
 	case 'D':
 		l.pending.WriteString("requestor=root@" + s.options.Name)
+	case 'C':
+		l.pending.WriteString("Checkpointed and held")
+	case 'T':
+		l.pending.WriteString("Restart from checkpoint")
 	case 'S':
 		s.recordStart(j)
 	case 'E':

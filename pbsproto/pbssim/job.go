@@ -30,6 +30,8 @@ const (
 )
 
 type job struct {
+	firstStart int64 // of a checkpointed job, which its status goes on showing
+
 	id, name, user, group string
 	rank                  int
 	queue                 *queue

@@ -163,7 +163,7 @@ func (s *Server) jobAttrs(j *job, attrs pbsproto.Attrs, wants func(string) bool)
 	count("mtime", j.modified)
 	count("qtime", j.queued)
 	count("etime", j.eligible)
-	count("start_time", j.started)
+	count("start_time", cmp.Or(j.firstStart, j.started))
 	count("start_count", int64(j.starts))
 	count("comp_time", j.completed)
 	if j.launched {

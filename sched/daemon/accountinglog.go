@@ -52,15 +52,21 @@ func (d *Daemon) readLog() {
 	from := accounting.Position{
 		Day: d.progress.LogFile, Offset: d.progress.LogOffset,
 		PriorDay: d.progress.PriorLogFile, PriorOffset: d.progress.PriorLogOffset,
+		Clock: accounting.Clock{Offset: d.progress.LogZone, Learnt: d.progress.LogZoneAt},
 	}
 	if from.Day == "" {
 		from = log.At(stamp(d.progress.Since))
 	}
-	records := 0
+	if d.progress.LogRead == 0 && d.progress.LogFile != "" {
+		d.adoptEarlierState()
+	}
+	began, records := d.clock.time(), 0
+	d.meter.beginReading(d.meter.lastRead != 0 && !d.trouble.noLog)
 	to, err := log.Read(from, func(r accounting.Record) error {
 		d.meter.logged(r)
 		d.agenda.refresh(r.Job)
 		if records++; records%recordsPerCommit == 0 {
+			d.meter.reportOnLog()
 			d.save()
 			d.serveWaiting()
 		}
@@ -68,6 +74,11 @@ func (d *Daemon) readLog() {
 	})
 	d.progress.LogFile, d.progress.LogOffset = to.Day, to.Offset
 	d.progress.PriorLogFile, d.progress.PriorLogOffset = to.PriorDay, to.PriorOffset
+	d.progress.LogZone, d.progress.LogZoneAt = to.Clock.Offset, to.Clock.Learnt
+	if d.progress.LogRead = max(d.progress.LogRead, d.progress.Since); err == nil {
+		d.progress.LogRead = began
+	}
+	d.meter.reportOnLog()
 
 	switch {
 	case err != nil && !d.trouble.noLog:
@@ -76,4 +87,27 @@ func (d *Daemon) readLog() {
 		d.log.Info("reading the accounting log", "folder", log.Dir)
 	}
 	d.trouble.noLog = err != nil
+}
+
+// adoptEarlierState takes over from a lanai that believed the log. What it stored can
+// be checked against the nodes only now that they are known.
+func (d *Daemon) adoptEarlierState() {
+	d.progress.LogRead = d.progress.Seen
+	var largest int64
+	for _, n := range d.cluster.Nodes {
+		largest = max(largest, n.Capacity.Cores)
+	}
+	if largest == 0 {
+		return
+	}
+	// A larger node may have been retired since, so only a wide margin makes a run impossible.
+	const margin = 4
+	dropped, err := d.store.DropOversized(margin*largest, d.clock.time())
+	if err != nil {
+		d.log.Error("cannot check the stored usage against the nodes", "error", err)
+	} else if dropped > 0 {
+		d.log.Warn("usage was removed for runs that are larger than any node", "runs", dropped)
+		d.meter.reload = true
+		d.agenda.replan(0)
+	}
 }

@@ -45,6 +45,7 @@ func (d *Daemon) noticeClockJump() bool {
 	d.audit(d.unsaved, self, "clock", "", "set by "+jump.String())
 	d.meter.shift(d.clock.time(), jump)
 	d.progress.Seen = jump.After(d.progress.Seen)
+	d.progress.LogRead = min(d.progress.LogRead, d.clock.time())
 	d.progress.Since = min(d.progress.Since, d.clock.time())
 	promises := slices.Clone(d.promises)
 	for i := range promises {

@@ -172,7 +172,7 @@ func (d *Daemon) restore(ctx context.Context) error {
 		d.log.Warn("the clock is behind the last run of lanai; running jobs are not charged until it catches up", "by", behind)
 	}
 	d.chores = newChores(min(now, d.progress.Seen))
-	d.meter = newMeter(d, state.OpenRuns)
+	d.meter = newMeter(d, state)
 	return d.meter.loadLedger(ctx)
 }
 

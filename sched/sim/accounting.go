@@ -16,9 +16,11 @@ import (
 // torqueLog reads the accounting log of a pbs_server.
 type torqueLog struct {
 	*collector
-	runs  accounting.Runs
-	ran   map[string]lastRun // by job ID
-	cores map[string]int64   // by host: one more than the highest slot seen
+	decoder accounting.Decoder
+	places  []place // of the lines that the decoder has yet to give back
+	runs    accounting.Runs
+	ran     map[string]lastRun // by job ID
+	cores   map[string]int64   // by host: one more than the highest slot seen
 }
 
 // lastRun is where and when a job really ran.
@@ -29,46 +31,51 @@ type lastRun struct {
 }
 
 func newTorqueLog(c *collector) *torqueLog {
-	return &torqueLog{collector: c, ran: map[string]lastRun{}, cores: map[string]int64{}}
+	return &torqueLog{collector: c, decoder: accounting.Decoder{Zone: time.UTC}, ran: map[string]lastRun{}, cores: map[string]int64{}}
 }
 
 func (*torqueLog) name() string { return "Torque accounting" }
 func (*torqueLog) begin()       {}
 
 func (t *torqueLog) read(line string, at place) error {
-	// The times that count are Unix times, so the zone of the line's own stamp does not matter.
-	record, err := accounting.ParseLine(line, time.UTC)
-	if err != nil {
-		t.leaveOut("not an accounting record", at)
-		return nil //nolint:nilerr // a server that crashed leaves such lines, and the rest is sound
+	t.places = append(t.places, at)
+	return t.decoder.Add(line, t.take)
+}
+
+func (t *torqueLog) take(entry accounting.Entry) error {
+	record, at := entry.Record, t.places[0]
+	t.places = t.places[entry.Lines:]
+	if !entry.IsRecord {
+		t.leaveOut("not an accounting record", at) // a server that crashed leaves such lines, and the rest is sound
+		return nil
 	}
 	if record.Kind != accounting.Ended {
 		return nil
 	}
-	var hosts string
-	var hasStart, hasEnd bool
+	var hasHosts, hasStart, hasEnd bool
 	for key, value := range record.All() {
 		switch key {
 		case "exec_host":
-			hosts = value
+			hasHosts = hasHosts || value != ""
 		case "start":
-			hasStart = value != "0"
+			hasStart = hasStart || value != "0"
 		case "end":
 			hasEnd = true
 		}
 	}
 	run, ended := t.runs.Add(record)
 	switch {
-	case hosts == "" || !hasStart:
+	case !hasHosts || !hasStart:
 		t.leaveOut("ended without having run", at)
 	case !ended:
 		t.leaveOut("repeats a record, or is damaged", at)
-	case !hasEnd || run.Job.Submitted <= 0 || max(run.End, run.Job.Eligible) >= latest:
+	case !hasEnd || run.Job.Submitted <= 0 || max(run.End, run.Job.Eligible) >= latest,
+		run.End > accounting.LongestRun.After(run.Job.Started):
 		t.leaveOut("its times are missing or impossible", at)
 	case len(run.Job.Request.Parts) == 0:
 		t.leaveOut("its request cannot be read", at)
 	default:
-		t.countSlots(hosts)
+		t.countSlots(run.Hosts)
 		return t.addRun(run, at)
 	}
 	return nil
@@ -109,8 +116,8 @@ func (t *torqueLog) countSlots(execHost string) {
 }
 
 func (t *torqueLog) end() error {
-	if t.Nodes != nil {
-		return nil
+	if err := t.decoder.Flush(t.take); err != nil || t.Nodes != nil {
+		return err
 	}
 	hosts := map[string]*sched.Node{}
 	gpuChanges := map[string][]gpuChange{}

@@ -17,6 +17,7 @@ type Batch struct {
 	Reservations map[string]*sched.Reservation // nil removes one
 	Controls     map[string]Control            // by job; a zero Control removes it
 	Runs         map[string]*Run               // by job
+	Launches     map[string]*Launch            // by job; nil removes one
 	Audit        []Entry
 
 	usage map[slot]Totals
@@ -27,14 +28,14 @@ type Batch struct {
 func NewBatch() *Batch {
 	return &Batch{
 		Reservations: map[string]*sched.Reservation{}, Controls: map[string]Control{}, Runs: map[string]*Run{},
-		usage: map[slot]Totals{}, idle: map[idleSlot]IdleGPUs{},
+		Launches: map[string]*Launch{}, usage: map[slot]Totals{}, idle: map[idleSlot]IdleGPUs{},
 	}
 }
 
 // Empty reports whether there is nothing to write.
 func (b *Batch) Empty() bool {
 	return b.Progress == nil && b.Promises == nil &&
-		len(b.Reservations)+len(b.Controls)+len(b.Runs)+len(b.Audit)+len(b.usage)+len(b.idle) == 0
+		len(b.Reservations)+len(b.Controls)+len(b.Runs)+len(b.Launches)+len(b.Audit)+len(b.usage)+len(b.idle) == 0
 }
 
 // Commit writes the batch. When it returns nil, the changes survive a power cut.
@@ -75,6 +76,13 @@ func (w *writer) state(b *Batch) {
 			w.exec("DELETE FROM reservations WHERE name = ?", name)
 		} else {
 			w.exec("REPLACE INTO reservations VALUES (?, ?)", name, asJSON[sched.Reservation]{r})
+		}
+	}
+	for job, l := range b.Launches {
+		if l == nil {
+			w.exec("DELETE FROM launches WHERE job = ?", job)
+		} else {
+			w.exec("REPLACE INTO launches VALUES (?, ?)", job, asJSON[Launch]{l})
 		}
 	}
 	for job, c := range b.Controls {

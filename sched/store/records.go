@@ -28,6 +28,36 @@ type Run struct {
 	Charged sched.Time  `json:"charged"`
 	Rate    sched.Usage `json:"rate"`
 	Counted bool        `json:"counted,omitempty"` // it is among the finished jobs in Totals
+
+	// StartCount is the server's number for this run; 0 if it has not shown one.
+	StartCount int64 `json:"start_count,omitempty"`
+	// Walltime is what the run began with. Job has the one in force, which may be longer.
+	Walltime sched.Duration `json:"walltime,omitempty"`
+	// Restart marks a run that went on from a checkpoint. The server shows an earlier start for it.
+	Restart bool `json:"restart,omitempty"`
+	// Unconfirmed marks a run that only the accounting log speaks of.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Hints are what the log has said of the job since the server last showed this run going on.
+	Hints []Hint `json:"hints,omitempty"`
+}
+
+// Hint is a start or an end of a run, according to the accounting log.
+type Hint struct {
+	At         sched.Time `json:"at"`
+	Outcome    Outcome    `json:"outcome,omitempty"` // Unfinished for a start
+	Job        *sched.Job `json:"job,omitempty"`     // nil for a requeue, and for a restart from a checkpoint
+	ExitStatus int        `json:"exit_status,omitempty"`
+	Irregular  bool       `json:"irregular,omitempty"` // a user's text has visibly had a hand in it
+
+	// Earliest is the oldest that a true record could be when this one was read.
+	Earliest sched.Time `json:"earliest"`
+	Live     bool       `json:"live,omitempty"` // it was read as it was written, and not while catching up
+}
+
+// Launch is a start that lanai has sent, and whose run the server has yet to show.
+type Launch struct {
+	Job sched.Job  `json:"job"` // as it was planned, with its Placement
+	At  sched.Time `json:"at"`
 }
 
 // Totals is what was used in a span of time, and how the jobs fared that
@@ -99,6 +129,11 @@ type Progress struct {
 	// The same for the file before it, to which a clock that is set back returns.
 	PriorLogFile   string `json:"prior_log_file,omitempty"`
 	PriorLogOffset int64  `json:"prior_log_offset,omitempty"`
+	// LogRead is when the log was last read to its end. No true record after that place is older.
+	LogRead sched.Time `json:"log_read,omitempty"`
+	// LogZone is how far east of UTC the log's stamps were at LogZoneAt, which is 0 if that is not known.
+	LogZone   sched.Duration `json:"log_zone,omitempty"`
+	LogZoneAt sched.Time     `json:"log_zone_at,omitempty"`
 
 	Paused bool `json:"paused,omitempty"`
 }

@@ -5,6 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
+
+	"lanai/sched"
 )
 
 // applicationID marks the file as lanai's: "LNAI".
@@ -43,6 +46,8 @@ CREATE TABLE audit (
 	actor TEXT NOT NULL, action TEXT NOT NULL, target TEXT NOT NULL, detail TEXT NOT NULL
 );
 CREATE INDEX audit_by_time ON audit (time);
+`, `
+CREATE TABLE launches (job TEXT PRIMARY KEY, body TEXT NOT NULL);
 `}
 
 // checkedAtStart is the largest database that is read through at each start.
@@ -87,6 +92,11 @@ func migrate(db *sql.DB, version int) error {
 	return transact(context.Background(), db, func(tx *sql.Tx) error {
 		for _, step := range migrations[version:] {
 			if _, err := tx.Exec(step); err != nil {
+				return err
+			}
+		}
+		if version == 1 {
+			if err := dropFutureUsage(tx, sched.Time(time.Now().Unix())); err != nil {
 				return err
 			}
 		}

@@ -14,6 +14,7 @@ type State struct {
 	Controls     map[string]Control
 	Promises     []sched.Promise
 	OpenRuns     []*Run
+	Launches     []*Launch
 }
 
 // Load reads the state.
@@ -30,6 +31,9 @@ func (s *Store) Load(ctx context.Context) (*State, error) {
 			return err
 		}
 		if state.OpenRuns, err = openRuns(ctx, tx); err != nil {
+			return err
+		}
+		if state.Launches, err = bodies[*Launch](ctx, tx, "SELECT body FROM launches"); err != nil {
 			return err
 		}
 		type row struct {

@@ -32,9 +32,12 @@ func (b *Batch) add(span, at sched.Time, o sched.Owner, t Totals) {
 	b.usage[key] = b.usage[key].Plus(t)
 }
 
-// Charge adds rate for each second from from up to to.
+// Charge adds rate for each second from from up to to. Times that no clock shows add nothing.
 func (b *Batch) Charge(o sched.Owner, rate sched.Usage, from, to sched.Time) {
-	from = max(from, to-sched.Time(UsageRetention))
+	if to < 0 || to > farFuture {
+		return
+	}
+	from = max(from, to-sched.Time(UsageRetention), 0)
 	for _, span := range spans {
 		for at := from; at < to; {
 			end := min(to, floor(at, span)+span)

@@ -24,7 +24,7 @@ const dayLayout = "20060102"
 // Log is the folder in which pbs_server writes one file a day.
 type Log struct {
 	Dir  string
-	Zone *time.Location   // the server's; nil for this machine's
+	Zone *time.Location   // the server's, until its records show better; nil for this machine's
 	Now  func() time.Time // nil for time.Now
 }
 
@@ -40,11 +40,14 @@ type Position struct {
 	// The file before Day is followed too, as the server returns to it if the clock is set back.
 	PriorDay    string `json:"prior_day,omitempty"`
 	PriorOffset int64  `json:"prior_offset,omitempty"`
+
+	Clock Clock `json:"clock,omitzero"`
 }
 
 // At returns the position of the first record written at or after t.
 func (l Log) At(t time.Time) Position {
-	return Position{Day: t.In(orLocal(l.Zone)).Format(dayLayout), Since: sched.Time(t.Unix())}
+	// The server may be in a zone where it is still the day before.
+	return Position{Day: t.In(orLocal(l.Zone)).AddDate(0, 0, -1).Format(dayLayout), Since: sched.Time(t.Unix())}
 }
 
 // End returns the position after all that has been written.
@@ -90,27 +93,28 @@ func (l Log) days(from string) ([]string, error) {
 // after the last that visit took. A line still being written is left for next time.
 func (l Log) Read(from Position, visit func(Record) error) (Position, error) {
 	if from.Day > l.day(1) {
-		from = Position{Day: l.day(0)}
+		from = Position{Day: l.day(0), Clock: from.Clock}
 	}
 	days, err := l.days(min(cmp.Or(from.PriorDay, from.Day), l.day(0)))
 	for _, day := range days {
 		offset := &from.Offset
 		switch {
 		case day > from.Day:
-			from = Position{Day: day, Since: from.Since, PriorDay: from.Day, PriorOffset: from.Offset}
+			from = Position{Day: day, Since: from.Since, PriorDay: from.Day, PriorOffset: from.Offset, Clock: from.Clock}
 		case day < from.Day:
 			if offset = &from.PriorOffset; day != from.PriorDay {
 				from.PriorDay, from.PriorOffset = day, 0
 			}
 		}
-		if err := l.readDay(day, offset, &from.Since, visit); err != nil {
+		if err := l.readDay(day, offset, &from, visit); err != nil {
 			return from, err
 		}
 	}
 	return from, err
 }
 
-func (l Log) readDay(day string, offset *int64, since *sched.Time, visit func(Record) error) error {
+// readDay reads one file from offset, which is one of the two in at.
+func (l Log) readDay(day string, offset *int64, at *Position, visit func(Record) error) error {
 	file, err := os.Open(filepath.Join(l.Dir, day))
 	if err != nil {
 		return err
@@ -123,22 +127,29 @@ func (l Log) readDay(day string, offset *int64, since *sched.Time, visit func(Re
 	if info.Size() < *offset {
 		*offset = 0 // someone has emptied it
 	}
+	decoder := Decoder{Zone: l.Zone, Clock: at.Clock}
+	take := func(e Entry) error {
+		if e.IsRecord && e.Time >= at.Since {
+			if err := visit(e.Record); err != nil {
+				return err
+			}
+			at.Since = 0 // from here on the order counts, even if the clock goes back
+		}
+		*offset, at.Clock = *offset+e.length, decoder.Clock
+		return nil
+	}
 	lines := bufio.NewReader(io.NewSectionReader(file, *offset, info.Size()-*offset))
 	for {
 		line, length, err := readLine(lines)
 		if errors.Is(err, io.EOF) {
-			return nil
+			return decoder.Flush(take)
+		}
+		if err == nil {
+			err = decoder.add(line, length, take)
 		}
 		if err != nil {
 			return err
 		}
-		if record, fault := ParseLine(line, l.Zone); fault == nil && record.Time >= *since {
-			if err := visit(record); err != nil {
-				return err
-			}
-			*since = 0 // from here on the order counts, even if the clock goes back
-		}
-		*offset += length
 	}
 }
 

@@ -1,0 +1,180 @@
+package daemon
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lanai/pbsproto"
+	"lanai/pbsproto/pbssim"
+	"lanai/sched"
+)
+
+// madeUp returns a line of the log that says a job of that user began or ended a run.
+func madeUp(kind, id, user, hosts string, start, end time.Time) string {
+	stamp, tail := start, ""
+	if kind == "E" {
+		stamp, tail = end, fmt.Sprintf("session=1 end=%d Exit_status=0", end.Unix())
+	}
+	return fmt.Sprintf("%s;%s;%s;user=%s group=users jobname=j queue=batch ctime=%[5]d qtime=%[5]d etime=%[5]d start=%[5]d owner=%[4]s@head exec_host=%[6]s %[7]s",
+		stamp.Format("01/02/2006 15:04:05"), kind, id, user, start.Unix(), hosts, tail)
+}
+
+// chargedTo returns each user's stored core-seconds, at any time.
+func chargedTo(t *testing.T, d *Daemon) map[string]float64 {
+	t.Helper()
+	lines, _, err := d.Usage(t.Context(), sched.User, sched.Window{End: sched.Never})
+	must(t, err)
+	charged := map[string]float64{}
+	for _, line := range lines {
+		if line.CoreSeconds != 0 {
+			charged[line.Credential.Name] = line.CoreSeconds
+		}
+	}
+	return charged
+}
+
+// runByHand runs a job of one core for so long, whether the scheduler is up or not.
+func (s *site) runByHand(job pbssim.Job, length time.Duration, isUp bool) {
+	job.Resources = "nodes=1"
+	id := s.submitJob(job)
+	must(s.t, s.sim.Run(id, "n1:ppn=1"))
+	if isUp {
+		s.cycle()
+	}
+	s.pass(length)
+	must(s.t, s.sim.End(id, 0))
+}
+
+func other(value string) pbsproto.Attrs { return pbsproto.Attrs{pbsproto.SetResource("other", value)} }
+
+// Bob's job runs throughout, and Alice's first job is honest. Her second carries the text.
+func TestUsersTextChangesNoCharge(t *testing.T) {
+	const year = 365 * 24 * time.Hour
+	type carrier func(s *site, bobs string) pbssim.Job
+	inAccount := func(lines ...string) pbssim.Job {
+		return pbssim.Job{Account: "x\n" + strings.Join(lines, "\n") + "\ny"}
+	}
+	for name, carry := range map[string]carrier{
+		"an end at the end of time": func(*site, string) pbssim.Job { return pbssim.Job{Attrs: other("x end=9223372036854775807\ny")} },
+		"an end before the start":   func(*site, string) pbssim.Job { return pbssim.Job{Attrs: other("x end=1\ny")} },
+		"a start in the future":     func(*site, string) pbssim.Job { return pbssim.Job{Attrs: other("x start=4000000000")} },
+		"a start after a wide space": func(*site, string) pbssim.Job {
+			return pbssim.Job{Attrs: other("x\u2003start=4000000000\texec_host=none/0")}
+		},
+		"other hosts": func(s *site, _ string) pbssim.Job {
+			return pbssim.Job{Attrs: other(fmt.Sprintf("x queue=batch start=%d exec_host=none/0-99", s.time()+900))}
+		},
+		"a newline in the name": func(*site, string) pbssim.Job { return pbssim.Job{Name: "a\nb"} },
+		"a run of someone who submitted nothing": func(s *site, _ string) pbssim.Job {
+			return inAccount(madeUp("E", "999.head", "carol", "n1/0-7", s.began, s.now()))
+		},
+		"the same with its start": func(s *site, _ string) pbssim.Job {
+			return inAccount(madeUp("S", "999.head", "carol", "n1/0-7", s.began, s.now()), madeUp("E", "999.head", "carol", "n1/0-7", s.began, s.now()))
+		},
+		"the same in a resource": func(s *site, _ string) pbssim.Job {
+			return pbssim.Job{Attrs: append(other("x\n"+madeUp("E", "999.head", "carol", "n1/0-7", s.began, s.now())+"\ny"), pbsproto.SetResource("walltime", "1:00:00"))}
+		},
+		"the end of a running job": func(s *site, bobs string) pbssim.Job {
+			return inAccount(madeUp("E", bobs, "bob", "n1/0-1", s.began, s.now()))
+		},
+		"a cheaper run of a running job": func(s *site, bobs string) pbssim.Job {
+			return pbssim.Job{Attrs: other("x\n" + strings.Join([]string{
+				madeUp("E", bobs, "bob", "n1/0-1", s.began, s.began), madeUp("S", bobs, "carol", "n1/0", s.now(), s.now()), "y",
+			}, "\n"))}
+		},
+		"a run a year ahead": func(s *site, _ string) pbssim.Job {
+			return inAccount(madeUp("E", "999.head", "alice", "n1/0", s.now().Add(year), s.now().Add(year+time.Second)))
+		},
+		"the same past the record's end": func(s *site, _ string) pbssim.Job {
+			return pbssim.Job{Attrs: other("x\n" + madeUp("E", "999.head", "alice", "n1/0", s.now().Add(year), s.now().Add(year+time.Second)) + "\ny")}
+		},
+	} {
+		for _, isUp := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, ", up ", isUp), func(t *testing.T) {
+				s := newSiteOf(t, "4.2.10", node("n1", 8)) // it lists no finished jobs
+				s.options.Monitor = true
+				s.up()
+				bobs := s.submitJob(pbssim.Job{User: "bob", Resources: "nodes=1:ppn=2"})
+				must(t, s.sim.Run(bobs, "n1:ppn=2"))
+				s.runByHand(pbssim.Job{}, time.Hour, true)
+				if s.cycle(); !isUp {
+					s.stop()
+				}
+				s.pass(time.Hour)
+				s.runByHand(carry(s, bobs), 100*time.Second, isUp)
+				s.pass(time.Hour)
+				const alice, bob = 3700, 2 * (3*3600 + 100)
+				for range 2 {
+					if isUp {
+						s.cycle()
+					} else {
+						s.up()
+					}
+					s.used(alice + bob)
+					if got := chargedTo(t, s.Daemon); len(got) != 2 || got["alice"] != alice || got["bob"] != bob {
+						t.Errorf("charged %v", got)
+					}
+					isUp = false
+				}
+			})
+		}
+	}
+}
+
+// A forger who completes the broken records leaves nothing to tell the lines by.
+func flawless(s *site, id string, lines ...string) pbssim.Job {
+	own := madeUp("S", id, "alice", "n1/0", s.now(), s.now())
+	head, rest, _ := strings.Cut(own, "jobname=j")
+	return pbssim.Job{Name: "j" + rest + "end=" + fmt.Sprint(s.time()) + "\n" + strings.Join(lines, "\n") + "\n" + head + "jobname=j"}
+}
+
+func TestAFlawlessForgeryIsRefusedWhileWatching(t *testing.T) {
+	s := newSite(t, node("n1", 8))
+	s.options.Monitor = true
+	s.up()
+	s.pass(time.Hour)
+	s.cycle()
+	s.runByHand(flawless(s, "1.head",
+		madeUp("S", "999.head", "carol", "n1/0-7", s.began.Add(time.Minute), s.now()),
+		madeUp("E", "999.head", "carol", "n1/0-7", s.began.Add(time.Minute), s.now())), 100*time.Second, true)
+	s.used(100)
+	s.says("were not believed")
+}
+
+func TestAFlawlessForgeryWhileDownIsBoundedAndReported(t *testing.T) {
+	s := newSite(t, node("n1", 8))
+	s.up()
+	s.stop()
+	s.pass(time.Hour)
+	var lines []string
+	for i := range 5 {
+		for _, kind := range []string{"S", "E"} {
+			lines = append(lines, madeUp(kind, fmt.Sprint(900+i, ".head"), "carol", "n1/0-999999+nowhere/0-999", s.began, s.now()))
+		}
+	}
+	s.runByHand(flawless(s, "1.head", lines...), 0, false)
+	s.up()
+	if got := chargedTo(t, s.Daemon)["carol"]; got > 8*3600 {
+		t.Errorf("carol is charged %v core-seconds, which is more than the cluster had", got)
+	}
+	if !slices.Contains(s.audited(), `lanai unconfirmed charge "carol"`) {
+		t.Errorf("the audit log has %q", s.audited())
+	}
+}
+
+func TestAnEndForgedWhileDownGivesWayToTheTrueOne(t *testing.T) {
+	s := newSiteOf(t, "4.2.10", node("n1", 8))
+	s.up()
+	id := s.run("nodes=1:ppn=4")
+	s.stop()
+	s.pass(time.Minute)
+	s.runByHand(pbssim.Job{Attrs: other("x\n" + madeUp("E", id, "alice", "n1/0-3", s.began, s.now()) + "\ny")}, 0, false)
+	s.pass(time.Hour)
+	must(t, s.sim.End(id, 0))
+	s.pass(time.Hour)
+	s.up()
+	s.used(4 * 3660)
+}
