@@ -55,7 +55,7 @@ func (s *Server) parsePart(part string) (want, error) {
 		fields[0], _, _ = strings.Cut(fields[0], "/")
 	}
 	w := want{node: s.byName[fields[0]], cores: 1}
-	if w.node == nil || w.node.TimeShared && len(fields) > 1 {
+	if w.node == nil || w.node.TimeShared && s.is2() && len(fields) > 1 {
 		return w, errNoSuchNode
 	}
 	for _, field := range fields[1:] {

@@ -22,6 +22,8 @@ func (d *Daemon) act(snapshot *sched.Snapshot, plan *sched.Plan) {
 		d.agenda.replan(wait)
 	}
 	switch {
+	case d.noticeClockJump():
+		return // the plan may have taken every job to be past its walltime
 	case d.options.Monitor:
 		d.rememberWanted(plan)
 		return
@@ -55,7 +57,7 @@ func (d *Daemon) act(snapshot *sched.Snapshot, plan *sched.Plan) {
 			d.log.Warn("promise delayed", "job", delay.Job, "was", stamp(delay.From), "now", stamp(delay.To), "why", delay.Why)
 		}
 	}
-	d.keepPromises(plan.Promises)
+	d.keepPromises(d.promisesToKeep(plan))
 }
 
 func stamp(t sched.Time) time.Time { return time.Unix(int64(t), 0) }

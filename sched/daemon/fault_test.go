@@ -30,7 +30,7 @@ func TestABadNodeIsBackedOffAndTheJobGoesElsewhere(t *testing.T) {
 					return s.attr(first, "job_state") == "R" && strings.HasPrefix(s.attr(first, "exec_host"), "n2/")
 				})
 				must(t, s.sim.Release(second))
-				s.cycle()
+				s.rest()
 				if n := s.View().Node("n1"); n.State == sched.NodeUp || s.attr(second, "job_state") != "Q" {
 					t.Fatalf("n1 is %+v", n)
 				}
@@ -54,15 +54,15 @@ func TestAJobThatFailsEverywhereDoesNotCloseTheCluster(t *testing.T) {
 	id := s.submit("nodes=1")
 	s.up()
 	eventually(t, "the job is made to wait", func() bool { return s.View().Job(id).Blocked.Cause == sched.StartFailed })
-	v, backedOff := s.View(), 0
+	v := s.View()
 	for _, n := range v.Snapshot.Nodes {
-		if n.State == sched.NodeBackedOff {
-			backedOff++
+		if n.State != sched.NodeUp || n.ACL != nil {
+			t.Errorf("one job has closed %+v", n)
 		}
 		must(t, s.sim.UpdateNode(n.Name, func(n *pbssim.Node) { n.PrologueFails = false }))
 	}
-	if backedOff != freeTries+1 || v.JobDetail(v.Job(id)).StartFailure == "" || v.Job(id).Eligible != sched.Time(s.began.Unix()) {
-		t.Errorf("%d nodes are backed off; job %+v", backedOff, v.Job(id))
+	if sent := s.sim.Requests()[pbssim.RunJob]; sent != freeTries || v.JobDetail(v.Job(id)).StartFailure == "" || v.Job(id).Eligible != sched.Time(s.began.Unix()) {
+		t.Errorf("%d starts were sent; job %+v", sent, v.Job(id))
 	}
 	must(t, s.Release(t.Context(), "root", []string{id})...)
 	s.reaches(id, "R")

@@ -82,7 +82,11 @@ func (d *Daemon) wait(ctx context.Context) bool {
 
 // plan decides what should happen now. It changes nothing in Torque or on disk.
 func (d *Daemon) plan() (*sched.Snapshot, *sched.Plan) {
+	for _, name := range d.trouble.review(d.cluster, d.clock.steady()) {
+		d.log.Warn("node backed off", "node", name, "why", d.trouble.closes(name, d.clock.steady()))
+	}
 	snapshot := d.snapshot()
+	d.trouble.restrict(snapshot.Nodes)
 	return snapshot, d.planner.Plan(snapshot)
 }
 

@@ -75,6 +75,9 @@ func (d *Daemon) forgetResume(b *store.Batch, j *sched.Job) {
 
 // moveUnasked carries out the scheduler's own decision, and does not wait for Torque.
 func (d *Daemon) moveUnasked(how maneuver, j *sched.Job, why string) bool {
+	if read := d.cluster.Job(j.ID); read != nil && read.Starting && d.launched[j.ID] {
+		return false // it may never run, and the cycle after its result will decide again
+	}
 	b := store.NewBatch()
 	d.audit(b, self, how.name, j.ID, why)
 	if control := d.controls.of(j); how.name == suspending.name {
@@ -184,7 +187,9 @@ func (d *Daemon) moveJobs(ctx context.Context, actor string, ids []string, how m
 		if err != nil && !later {
 			return err
 		}
-		if control := d.controls.of(j); control.Resume != later {
+		// A job that lanai is to resume keeps that claim until it is seen to go on or to end,
+		// since Torque may refuse this move. A new suspension is the administrator's own.
+		if control := d.controls.of(j); control.Resume != later && (later || how.name == suspending.name) {
 			control.Resume = later
 			b.Controls[j.ID] = control
 		}

@@ -51,9 +51,7 @@ func (d *Daemon) observe(ctx context.Context) error {
 		d.progress.Seen = seen
 		d.sampleIdleGPUs()
 	}
-	for _, result := range cluster.Bounced {
-		d.started(result)
-	}
+	d.takeSettled(cluster.Settled)
 	d.settleMoves()
 	if cluster.Unsettled || len(d.moves) > 0 {
 		d.agenda.lookAgain(slices.Collect(maps.Keys(d.moves)))

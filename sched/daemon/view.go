@@ -28,7 +28,7 @@ type View struct {
 
 	controls controls
 	wanted   map[string]time.Time
-	failures map[string]failure
+	failures map[string]jobFailure
 	index    *index
 	private  *privacy // nil unless the view is one user's; see SeenBy
 }

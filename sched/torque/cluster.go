@@ -29,15 +29,14 @@ type Cluster struct {
 	// Unsettled is set while a job is arriving or ending. Torque gives no sign
 	// when that is over, so call Refresh again soon.
 	Unsettled bool
-	// Bounced holds the starts that seemed to succeed, but whose nodes have since
-	// sent the jobs back. Each appears in one Cluster only.
-	Bounced []Result
+	// Settled holds the later outcomes of starts that seemed to succeed or got no
+	// answer. Each appears in one Cluster only.
+	Settled []Result
 
 	nodeIndex  map[string]int
 	nodeReadAt []time.Time
 	site       *request.Site
 	quirks     quirks
-	caps       []runCap
 	// hidesSlotLimits is set if the server neither shows arrays' slot limits nor holds the elements beyond them.
 	hidesSlotLimits bool
 }
@@ -49,9 +48,10 @@ type Server struct {
 	Scheduling   bool   `json:"scheduling"` // whether it sends wake-ups
 	DefaultQueue string `json:"default_queue,omitempty"`
 	// QueryOtherJobs says whether users may see each other's jobs.
-	QueryOtherJobs bool        `json:"query_other_jobs"`
-	MaxRunning     sched.Bound `json:"max_running,omitzero"`
-	MaxUserRunning sched.Bound `json:"max_user_running,omitzero"`
+	QueryOtherJobs bool `json:"query_other_jobs"`
+	// ExclusiveOnUse says whether the server gives each node to one job at a time.
+	ExclusiveOnUse bool `json:"job_exclusive_on_use,omitempty"`
+	sched.Caps
 }
 
 // Job is a job as the core sees it, with what else Torque says of it.
@@ -64,6 +64,7 @@ type Job struct {
 	Asked       string `json:"asked,omitempty"` // the request, in qsub's words
 	GPUMode     string `json:"gpu_mode,omitempty"`
 	GPUs        []GPU  `json:"exec_gpus,omitempty"` // held now, or until it finished
+	Prologue    string `json:"prologue,omitempty"`  // its own, from qsub -l prologue=
 	Interactive bool   `json:"interactive,omitempty"`
 	// StartCount rises at each start. A waiting job with a higher count than it
 	// had when started was sent back by its node.
@@ -76,11 +77,18 @@ type Job struct {
 	order       jobOrder
 	leftGPUs    []GPU      // the exec_gpus that a waiting job has kept from an earlier attempt
 	boundTo     string     // the first host of its earlier run, where it must start again
+	begun       bool       // its script has a session on its node
 	planned     bool       // its placement is the plan's, and the server may not know of it yet
 	interrupted bool       // this run was suspended, or has seen the server restart
 	resumed     sched.Time // when it was seen to go on after a suspension
 	resetGPUs   bool       // it asks for reseterr
 	disputed    bool       // the server has been seen to give its GPUs to another job
+}
+
+// Launching reports whether the job has been given nodes, and has not yet been seen
+// to run its script there. Until it has, the start may still fail.
+func (j *Job) Launching(now sched.Time) bool {
+	return j.State != sched.Waiting && !j.begun && now-j.Started <= sched.Time(LaunchWithin/time.Second)
 }
 
 // GPU names one GPU of the cluster.
@@ -103,7 +111,9 @@ type Node struct {
 	FreeMemory  sched.Bytes `json:"free_memory"`        // the MOM's availmem, which counts swap too
 	OS          string      `json:"os,omitempty"`
 	Arch        string      `json:"arch,omitempty"`
-	Jobs        []string    `json:"jobs,omitempty"`
+	// Unsupported says what, in Torque's settings for the node, keeps all jobs off it.
+	Unsupported string   `json:"unsupported,omitempty"`
+	Jobs        []string `json:"jobs,omitempty"`
 	// Ghosts are jobs for which Torque keeps cores here although they do not run here.
 	Ghosts []string   `json:"ghosts,omitempty"`
 	GPUs   []NodeGPU  `json:"gpus,omitempty"`      // one for each GPU of the nodes file
@@ -149,6 +159,7 @@ func (c *Cluster) ParseRequest(text string) (request.Parsed, error) {
 func (c *Cluster) Snapshot() *sched.Snapshot {
 	s := &sched.Snapshot{
 		Now:    sched.Time(c.Time.Unix()),
+		Caps:   c.Server.Caps,
 		Queues: slices.Clone(c.Queues),
 		Nodes:  make([]*sched.Node, len(c.Nodes)),
 		Jobs:   make([]*sched.Job, len(c.Jobs)),

@@ -13,25 +13,33 @@ import (
 )
 
 // confirm checks what the server really did, after it said that it started the job.
-func (a *attempt) confirm(ctx context.Context, countBefore int64) Result {
+func (a *attempt) confirm(ctx context.Context, l launch) Result {
 	s, err := fetchJob(ctx, a.client, a.job.ID)
 	if errors.Is(err, pbsproto.CodeUnknownJob) {
-		return a.result(Started, nil) // and finished
+		// It has ended already, and only the log can tell how. The node may be ending every job.
+		a.driver.CallOff(a.nodes[:1])
+		return a.result(Started, nil)
 	}
 	if err != nil {
 		return a.result(Unknown, fmt.Errorf("the start could not be confirmed: %w", err))
 	}
-	now := a.driver.now()
-	j := s.job(a.job.asked(), sched.Time(now.Unix()))
+	j := s.job(a.job.asked(), sched.Time(a.driver.now().Unix()))
+	if r, known := l.judge(j); known && r.Err != nil {
+		return r
+	}
 	switch {
 	case j.finished():
 	case s.letter == "W":
-		return a.result(Refused, errors.New("its files could not be staged in, and Torque has put it off"))
-	case !s.holdsNodes():
-		return bounce(a.start)
+		return a.result(JobFailed, errors.New("its files could not be staged in, and Torque has put it off"))
+	case !s.holdsNodes() && s.exitStatus == nil:
+		return l.result.bounced()
+	case !s.holdsNodes(): // it has run, and was requeued already
 	default:
 		if node, fault := a.misplaced(ctx, j); fault != nil {
 			return a.result(NodeFailed, a.undo(ctx, j, fault), node)
+		}
+		if node, fault := a.shortOfGPUs(j); fault != nil {
+			return a.result(Failed, a.undo(ctx, j, fault), node)
 		}
 		journal := a.driver.journal
 		journal.update(func() {
@@ -41,12 +49,9 @@ func (a *attempt) confirm(ctx context.Context, countBefore int64) Result {
 			}
 			// A read that sees this serial must also read the job.
 			journal.news.jobs = append(journal.news.jobs, j.ID)
-			journal.launched[j.ID] = launch{a.start, countBefore, now}
 		})
 	}
-	result := a.result(Started, nil)
-	result.Job = j
-	return result
+	return a.result(Started, nil)
 }
 
 // misplaced returns what is wrong with the GPUs that a job was given, and on which node.
@@ -68,6 +73,11 @@ func (a *attempt) misplaced(ctx context.Context, j *Job) (node string, fault err
 			}
 		}
 	}
+	return "", nil
+}
+
+// shortOfGPUs returns the node, if any, on which a job got fewer GPUs than planned.
+func (a *attempt) shortOfGPUs(j *Job) (node string, fault error) {
 	for _, slot := range a.start.Placement {
 		if slot.Held.GPUs == 0 {
 			continue

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,15 +16,21 @@ const (
 	maxActive = 6
 	// maxOpen also counts the starts that are waiting for a slow MOM.
 	maxOpen = 16
-	// patience is how long a start may keep others waiting.
+	// patience is how long a start may keep those on other nodes waiting.
 	patience = time.Second
+	// A MOM answers a start within about five seconds, however long its prologue
+	// goes on. One that has not after defaultHungAfter is not merely slow.
+	defaultHungAfter = 30 * time.Second
+	// longestTurn is how long a plan is good for. A start that has waited longer is planned again.
+	longestTurn = time.Minute
 )
 
 // Driver changes things in Torque. Any goroutine may use it.
 type Driver struct {
-	config  pbsproto.Config
-	journal *journal
-	now     func() time.Time
+	config    pbsproto.Config
+	journal   *journal
+	now       func() time.Time
+	hungAfter time.Duration
 
 	active, open chan struct{}
 	// modes is held alone by a start that names a GPU mode, and shared by other GPU
@@ -44,7 +49,7 @@ type Driver struct {
 // NewDriver returns a Driver whose doings the Reader will show. It opens its own connections.
 func NewDriver(r *Reader, config pbsproto.Config) *Driver {
 	return &Driver{
-		config: config, journal: r.journal, now: r.options.Now,
+		config: config, journal: r.journal, now: r.options.Now, hungAfter: defaultHungAfter,
 		active: make(chan struct{}, maxActive), open: make(chan struct{}, maxOpen),
 		clients: map[*pbsproto.Client]bool{}, last: map[string]*turn{}, checked: map[string]time.Time{},
 	}
@@ -89,20 +94,12 @@ func (d *Driver) borrow() (*pbsproto.Client, func()) {
 	}
 }
 
-// turn is one start's place in the lines of its nodes. Starts on one node go one
-// at a time, so that it is known which GPUs each can get.
+// turn is one start's place in its lines. Starts in one line go one at a time, each
+// as soon as the one ahead has its answer.
 type turn struct {
 	before []*turn
-	once   sync.Once
 	over   chan struct{}
-	avoid  []string // the nodes that those behind it should not try; set before over closes
-}
-
-func (t *turn) end(avoid []string) {
-	t.once.Do(func() {
-		t.avoid = avoid
-		close(t.over)
-	})
+	end    func() // closes over, and may be called twice
 }
 
 // Start begins the starts that were planned from c, and returns at once. Each
@@ -111,11 +108,10 @@ func (t *turn) end(avoid []string) {
 func (d *Driver) Start(ctx context.Context, c *Cluster, starts []sched.Start) <-chan Result {
 	results := make(chan Result, len(starts))
 	var batch sync.WaitGroup
-	running := countCaps(c.caps, c.Jobs)
 	for _, start := range starts {
 		a := &attempt{driver: d, cluster: c, start: start, job: c.Job(start.Job.ID)}
-		if err := a.admit(running); err != nil {
-			results <- Result{Start: start, Outcome: Stale, Err: err}
+		if err := a.admit(); err != nil {
+			results <- a.result(NotTried, err)
 			continue
 		}
 		d.lineUp(a)
@@ -128,8 +124,11 @@ func (d *Driver) Start(ctx context.Context, c *Cluster, starts []sched.Start) <-
 	return results
 }
 
+// CallOff drops the starts that are waiting their turn on these nodes. Each is NotTried.
+func (d *Driver) CallOff(nodes []string) { d.journal.update(func() { d.journal.callOff(nodes) }) }
+
 // admit enters the start in the journal, unless it can be seen at once to be wrong.
-func (a *attempt) admit(running capCount) (err error) {
+func (a *attempt) admit() (err error) {
 	if a.job == nil || a.job.State != sched.Waiting || a.job.finished() || len(a.start.Placement) == 0 {
 		return errors.New("the job is not waiting")
 	}
@@ -139,9 +138,6 @@ func (a *attempt) admit(running capCount) (err error) {
 		}
 		a.nodes = append(a.nodes, slot.Node)
 	}
-	if limit, reached := running.reached(a.job.Job); reached {
-		return errors.New(limit.String())
-	}
 	journal := a.driver.journal
 	journal.update(func() {
 		if journal.pending[a.job.ID] != nil {
@@ -149,24 +145,32 @@ func (a *attempt) admit(running capCount) (err error) {
 			return
 		}
 		journal.pending[a.job.ID] = a.start.Placement
-		running.add(a.job.Job)
+		journal.order++
+		a.order = journal.order
 	})
 	return err
 }
 
-// lines names what the start takes turns on: its nodes, and its array if only a
-// refusal can tell of a slot limit. Each such refusal leaks cores on 2.5.
-func (a *attempt) lines() []string {
-	if a.job.Array != "" && a.cluster.hidesSlotLimits {
-		return append(slices.Clone(a.nodes), a.job.Array)
+// lines names what the start takes turns on. A MOM starts one job at a time, so the
+// first node is one. So is each node where it gets GPUs, so that it is known which it
+// can get. So is its array, if only a refusal can tell of a slot limit: each leaks cores on 2.5.
+func (a *attempt) lines() (names []string) {
+	for i, slot := range a.start.Placement {
+		if i == 0 || slot.Held.GPUs > 0 {
+			names = append(names, slot.Node)
+		}
 	}
-	return a.nodes
+	if a.job.Array != "" && a.cluster.hidesSlotLimits {
+		names = append(names, a.job.Array)
+	}
+	return names
 }
 
 func (d *Driver) lineUp(a *attempt) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	a.turn = &turn{over: make(chan struct{})}
+	over := make(chan struct{})
+	a.turn = &turn{over: over, end: sync.OnceFunc(func() { close(over) })}
 	for _, name := range a.lines() {
 		if ahead := d.last[name]; ahead != nil && ahead != a.turn {
 			a.turn.before = append(a.turn.before, ahead)
@@ -177,16 +181,22 @@ func (d *Driver) lineUp(a *attempt) {
 
 func (d *Driver) carryOut(ctx context.Context, a *attempt) Result {
 	var result Result
-	avoid := d.await(a)
-	if len(avoid) > 0 {
-		result = a.stale(fmt.Errorf("an earlier start on %s failed or is still unanswered", avoid[0]))
+	if err := d.await(a); err != nil {
+		result = a.result(NotTried, err)
 	} else {
 		result = d.withConnection(ctx, a)
-		if avoid = result.Blame; result.Outcome == Unknown {
-			avoid = a.nodes // nobody knows which GPUs it has
-		}
 	}
 	d.journal.update(func() {
+		d.journal.callOff(result.Blame)
+		switch l, watched := d.journal.launched[a.job.ID]; {
+		case result.Outcome == Unknown:
+			d.journal.callOff(a.nodes) // nobody knows which GPUs it has
+			if l.unanswered = true; watched {
+				d.journal.launched[a.job.ID] = l
+			}
+		case result.Outcome != Started && l.result.Order == a.order:
+			delete(d.journal.launched, a.job.ID)
+		}
 		delete(d.journal.pending, a.job.ID)
 		d.journal.news.jobs = append(d.journal.news.jobs, a.job.ID)
 		if result.Outcome != Started && a.client != nil {
@@ -200,24 +210,28 @@ func (d *Driver) carryOut(ctx context.Context, a *attempt) Result {
 		}
 	}
 	d.mu.Unlock()
-	a.turn.end(avoid)
+	a.turn.end()
 	return result
 }
 
-// await waits for the starts ahead on the same nodes, and returns those of the nodes that have trouble.
-func (d *Driver) await(a *attempt) (avoid []string) {
-	troubled := map[string]bool{}
+// await waits for the starts ahead in the same lines. It returns why this one is no longer worth trying, if so.
+func (d *Driver) await(a *attempt) (err error) {
+	began := time.Now()
 	for _, ahead := range a.turn.before {
 		<-ahead.over
-		for _, name := range ahead.avoid {
-			troubled[name] = true
-		}
 	}
 	a.turn.before = nil
+	if time.Since(began) > longestTurn {
+		return errors.New("the starts ahead of it took too long")
+	}
 	d.journal.update(func() {
-		avoid = slices.DeleteFunc(slices.Clone(a.nodes), func(name string) bool { return !troubled[name] && d.journal.hung[name] == 0 })
+		for _, name := range a.nodes {
+			if d.journal.calledOff[name] >= a.order || d.journal.hung[name] > 0 {
+				err = fmt.Errorf("an earlier start on %s failed or got no answer", name)
+			}
+		}
 	})
-	return avoid
+	return err
 }
 
 func (d *Driver) withConnection(ctx context.Context, a *attempt) Result {
@@ -245,30 +259,32 @@ func (d *Driver) lockModes(to pbsproto.Destination) (unlock func()) {
 	return sync.OnceFunc(d.modes.RUnlock)
 }
 
-// send makes the request that starts the job. The server allocates at once and
-// then waits for the MOM; if that takes long, everything else is let past.
+// send makes the request that starts the job. The server allocates at once and then
+// waits for the MOM. If that takes long, the starts on other nodes are let past. If the
+// MOM seems hung, those behind this one are let go, to be planned elsewhere.
 func (a *attempt) send(unlock func(), request func() error) error {
-	d := a.driver
+	d, first := a.driver, a.nodes[0]
 	defer unlock()
 	countHung := func(step int) {
 		d.journal.update(func() {
-			for _, name := range a.nodes {
-				if d.journal.hung[name] += step; d.journal.hung[name] == 0 {
-					delete(d.journal.hung, name)
-				}
+			if d.journal.hung[first] += step; d.journal.hung[first] == 0 {
+				delete(d.journal.hung, first)
 			}
 		})
 	}
-	marked := make(chan struct{})
-	slow := time.AfterFunc(patience, func() {
-		defer close(marked)
-		countHung(1)
+	defer time.AfterFunc(patience, func() {
 		unlock()
 		a.stepAside()
-		a.turn.end(a.nodes)
+	}).Stop()
+	marked := make(chan struct{})
+	hung := time.AfterFunc(d.hungAfter, func() {
+		defer close(marked)
+		countHung(1)
+		d.journal.update(func() { d.journal.callOff(a.nodes) })
+		a.turn.end()
 	})
 	err := request()
-	if !slow.Stop() {
+	if a.hung = !hung.Stop(); a.hung {
 		<-marked
 		countHung(-1)
 	}

@@ -75,10 +75,10 @@ func TestFailedStartsNameTheirCause(t *testing.T) {
 		r := s.force(s.read(), id, "n1")
 		if r.Outcome == torque.Started {
 			s.server.Advance(5 * time.Second)
-			r = s.read().Bounced[0]
+			r = s.read().Settled[0]
 		}
-		s.wantOutcome(r, torque.NodeFailed, "n1")
-		if c := s.read(); len(c.Bounced) > 0 || c.Job(id).State != sched.Waiting {
+		s.wantOutcome(r, torque.Failed, "n1")
+		if c := s.read(); len(c.Settled) > 0 || c.Job(id).State != sched.Waiting {
 			t.Errorf("afterwards the job is %+v", c.Job(id))
 		}
 
@@ -104,7 +104,7 @@ func TestADeadMOMIsTriedOnce(t *testing.T) {
 	for _, r := range s.start(c, s.plan(c).Starts...) {
 		outcomes[r.Outcome]++
 	}
-	if fmt.Sprint(outcomes) != "map[node failed:1 stale:3 started:4]" {
+	if fmt.Sprint(outcomes) != "map[node failed:1 not tried:3 started:4]" {
 		t.Error(outcomes)
 	}
 }
@@ -123,7 +123,7 @@ func TestAStartUnderWayHoldsItsPlaceAndNothingElse(t *testing.T) {
 	starts := s.plan(c).Starts
 	results := s.driver.Start(t.Context(), c, starts)
 	<-sent
-	s.wantOutcome(s.start(c, starts...)[0], torque.Stale)
+	s.wantOutcome(s.start(c, starts...)[0], torque.NotTried)
 	s.submit(oneGPU)
 	s.wantStarted(s.submit("nodes=n2"))
 	if j := s.read().Job(slow); !j.Starting || holdings(j.Placement) != "n1:2:3" {

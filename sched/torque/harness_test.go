@@ -68,14 +68,14 @@ func (s *scheduler) start(c *torque.Cluster, starts ...sched.Start) (results []t
 	return results
 }
 
-// cycle schedules once, and returns the jobs that started. No start may fail but for being stale.
+// cycle schedules once, and returns the jobs that started. No start may fail but for being stale or not tried.
 func (s *scheduler) cycle() (started []string) {
 	s.t.Helper()
 	c := s.read()
 	for _, r := range s.start(c, s.plan(c).Starts...) {
 		if r.Outcome == torque.Started {
 			started = append(started, r.Start.Job.ID)
-		} else if r.Outcome != torque.Stale {
+		} else if r.Outcome != torque.Stale && r.Outcome != torque.NotTried {
 			s.t.Fatalf("job %s (%s): %s: %v", r.Start.Job.ID, c.Job(r.Start.Job.ID).Asked, r.Outcome, r.Err)
 		}
 	}

@@ -28,6 +28,10 @@ type nodeStatus struct {
 	platform                request.Platform
 	load                    float64
 	reported                sched.Time
+	acl                     *sched.ACL
+	until                   sched.Time
+	timeShared              bool
+	unsupported             string           // why no job can be started here
 	slots                   map[string]int64 // the cores that the server keeps for each job
 	probe, own              gpu.Report       // lanai's report of its GPUs, and Torque's
 	lastOwn                 gpu.Report       // Torque's, from before the node fell silent
@@ -39,6 +43,7 @@ func readNodeStatus(o pbsproto.Object) *nodeStatus {
 	n.capacity.GPUs = min(max(0, number(o.Get("gpus"))), maxNodeGPUs)
 	n.properties = splitList(o.Get("properties"))
 	n.slots = slotsByJob(o.Get("jobs"))
+	n.readAdmission(o)
 	health := n.readMOMReport(o.Get("status"))
 	n.state, n.message = condition(n.torqueState, o.Get("power_state"), health, n.note)
 	// A report that cannot be read is no report, and the GPUs' health is unknown.
@@ -46,6 +51,25 @@ func readNodeStatus(o pbsproto.Object) *nodeStatus {
 	n.own, _ = gpu.ParseTorqueStatus(o.Get("gpu_status"), time.Unix(int64(n.reported), 0))
 	return n
 }
+
+// readAdmission reads the settings that limit which jobs the node takes.
+func (n *nodeStatus) readAdmission(o pbsproto.Object) {
+	var aclOK, ttlOK bool
+	n.acl, aclOK = readACL(o.Get("acl"))
+	n.until, ttlOK = readTTL(o.Get("TTL"))
+	n.timeShared = o.Get("ntype") == "time-shared"
+	switch {
+	case !aclOK:
+		n.unsupported = "its acl cannot be read; write it as user==NAME:NAME"
+	case !ttlOK:
+		n.unsupported = "its TTL cannot be read; write it as 2030-01-31T18:00:00Z"
+	case pbsproto.On(pbsproto.Host{Name: n.name, Cores: 1}).Check() != nil:
+		n.unsupported = "Torque would not take its name for a node's in a start; rename it in server_priv/nodes"
+	}
+}
+
+// full reports whether the server gives out no more of the node, whatever cores are free.
+func (n *nodeStatus) full() bool { return slices.Contains(splitList(n.torqueState), "job-exclusive") }
 
 func splitList(text string) []string {
 	return strings.FieldsFunc(text, func(c rune) bool { return c == ',' || c == ' ' || c == '\n' })

@@ -17,16 +17,16 @@ var jobAttributes = []string{
 	"job_state", "substate", "Hold_Types", "depend", "comment", "Rerunable", "interactive",
 	"ctime", "etime", "mtime", "Execution_Time", "start_time", "start_count", "comp_time", "exit_status",
 	"Resource_List", "x", "node_exclusive", "L_Request", "request_version", "req_information",
-	"exec_host", "exec_gpus", "resources_used",
+	"exec_host", "exec_gpus", "resources_used", "session_id",
 }
 
 // jobStatus is a job's attributes, not yet interpreted.
 type jobStatus struct {
 	id, name, owner, user, group, account, queue     string
 	letter, holds, depend, comment                   string
-	execHost, execGPUs, needNodes                    string
+	execHost, execGPUs, needNodes, prologue          string
 	routing, ranked, rerunnable, interactive         bool
-	substate, startCount                             int64
+	substate, startCount, session                    int64
 	created, eligible, modified, after, start, ended sched.Time
 	exitStatus                                       *int64
 	used                                             Used
@@ -82,6 +82,8 @@ func readJobStatus(o pbsproto.Object) jobStatus {
 			s.ended = epoch(a.Value)
 		case "start_count":
 			s.startCount = number(a.Value)
+		case "session_id":
+			s.session = number(a.Value)
 		case "exit_status":
 			s.exitStatus = new(number(a.Value))
 		case "exec_host":
@@ -91,6 +93,9 @@ func readJobStatus(o pbsproto.Object) jobStatus {
 		case "resources_used":
 			s.used.read(a.Resource, a.Value)
 		case "Resource_List":
+			if a.Resource == "prologue" {
+				s.prologue = a.Value
+			}
 			if a.Resource == "neednodes" {
 				s.needNodes = a.Value
 			} else if !request.Derived(a.Resource) {
@@ -237,7 +242,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 		Job: core, Letter: s.letter, Holds: s.holds, Depend: s.depend, Comment: s.comment,
 		Asked: a.text, GPUMode: a.Mode, Interactive: s.interactive, StartCount: s.startCount,
 		Starting: s.launching(), Used: s.used, ExitStatus: s.exitStatus,
-		order: orderOf(s.id), resetGPUs: a.Reset,
+		order: orderOf(s.id), resetGPUs: a.Reset, Prologue: s.prologue, begun: s.session > 0,
 	}
 	finished := s.letter == "C"
 	switch {
@@ -253,6 +258,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 		if s.letter == "W" {
 			core.NotBefore = s.after
 		}
+		core.FailedToStart = s.exitStatus != nil && sentBack(*s.exitStatus)
 		j.leftGPUs = request.ParseGPUs(s.execGPUs)
 	}
 	if finished {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"lanai/sched"
 )
@@ -16,7 +15,9 @@ type journal struct {
 	pending    map[string]sched.Placement // starts under way
 	hung       map[string]int             // nodes with a start that has gone unanswered
 	granted    map[GPU]grant              // GPUs given to jobs that latest may not show as running
-	launched   map[string]launch          // recent starts, which a node may yet send back
+	launched   map[string]launch          // by job
+	calledOff  map[string]uint64          // by node, the order up to which its starts are not to be tried
+	order      uint64                     // of the latest start
 	slotLimits map[string]int64           // by array, as the server's refusals have named them
 	news       news
 	serial     uint64 // rises with each grant
@@ -25,12 +26,6 @@ type journal struct {
 type grant struct {
 	job    string
 	serial uint64
-}
-
-type launch struct {
-	start sched.Start
-	count int64 // the job's start_count before it
-	at    time.Time
 }
 
 // news is what the next read must look at again.
@@ -45,6 +40,7 @@ func newJournal() *journal {
 	return &journal{
 		pending: map[string]sched.Placement{}, hung: map[string]int{},
 		granted: map[GPU]grant{}, launched: map[string]launch{}, slotLimits: map[string]int64{},
+		calledOff: map[string]uint64{},
 	}
 }
 
@@ -52,6 +48,14 @@ func (j *journal) update(change func()) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	change()
+}
+
+// callOff drops the starts that are waiting their turn on these nodes, as they were
+// planned without knowing of a failure there. The caller holds the lock.
+func (j *journal) callOff(nodes []string) {
+	for _, name := range nodes {
+		j.calledOff[name] = j.order
+	}
 }
 
 func (j *journal) touch(id string) {

@@ -18,7 +18,7 @@ type host struct {
 	readAt   time.Time
 	jobs     map[string]*Job
 	released map[int]time.Time // when each GPU's last job ended
-	hung     bool              // a start here has gone unanswered
+	hung     bool              // its MOM has left a start unanswered for too long
 	node     *Node             // as last published
 }
 
@@ -49,6 +49,7 @@ type view struct {
 	now         time.Time
 	quirks      quirks
 	avoidStrays bool
+	exclusive   bool                 // the server gives each node to one job at a time
 	job         func(id string) *Job // in any state; nil if it is gone
 }
 
@@ -56,6 +57,7 @@ type view struct {
 func (h *host) translate(v view) *Node {
 	s := h.status
 	core := &sched.Node{Name: s.name, State: s.state, Message: s.message, Capacity: s.capacity, Properties: s.properties, Load: s.load}
+	core.ACL, core.Until = s.acl, s.until
 	n := &Node{
 		Node: core, TorqueState: s.torqueState, Note: s.note, Reported: s.reported, FreeMemory: s.freeMemory,
 		OS: s.platform.OS, Arch: s.platform.Arch, Report: s.gpuReport(v.now), virtual: s.virtual(),
@@ -77,6 +79,7 @@ func (h *host) translate(v view) *Node {
 	for _, id := range n.Ghosts {
 		core.Unusable.Cores += ghosts[id]
 	}
+	h.applyExclusivity(n, v)
 	var causes []string
 	if core.Unusable.Cores > 0 {
 		core.Unusable.Cores = min(core.Unusable.Cores, s.capacity.Cores)
@@ -91,13 +94,42 @@ func (h *host) translate(v view) *Node {
 	if s.capacity.GPUs > 0 {
 		causes = append(causes, h.translateGPUs(n, held.GPUs, v)...)
 	}
+	if n.Unsupported = s.unsupported; s.timeShared && v.quirks.sharesTime {
+		n.Unsupported = "it is time-shared, so Torque gives out none of its cores; take :ts off its name in server_priv/nodes"
+	}
+	if core.State == sched.NodeUp && n.Unsupported != "" {
+		core.State, core.Message = sched.NodeOffline, n.Unsupported
+	}
 	if core.State == sched.NodeUp {
 		core.Message = strings.Join(causes, "; ")
 		if h.hung {
-			core.State, core.Message = sched.NodeBusy, "a start there is still waiting for an answer"
+			core.State, core.Message = sched.NodeBusy, "its MOM has stopped answering, with a start under way"
 		}
 	}
 	return n
+}
+
+// applyExclusivity keeps from the planner the free cores that the server will not give out.
+func (h *host) applyExclusivity(n *Node, v view) {
+	if v.exclusive {
+		n.Access = sched.Exclusive
+	}
+	if !h.status.full() || h.status.freeCores() <= 0 {
+		return
+	}
+	occupied := false
+	for id := range h.status.slots {
+		if j := h.jobs[id]; j != nil && j.Request.Access == sched.Exclusive {
+			return // the planner knows that this job has the whole node
+		} else if j != nil {
+			occupied = true
+		}
+	}
+	if occupied {
+		n.Access = sched.Exclusive
+	} else {
+		n.Unusable.Cores = n.Capacity.Cores
+	}
 }
 
 func (j *Job) slotOn(node string) sched.Resources {

@@ -1,7 +1,6 @@
 package torque
 
 import (
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -16,7 +15,6 @@ type publisher struct {
 	last            *Cluster
 	live, completed []*Job
 	underWay        map[string]sched.Placement // the starts that last showed as running
-	capped          map[*Job]capped
 
 	hosts        map[string]*host
 	changedNodes map[string]bool
@@ -52,12 +50,11 @@ func (r *Reader) publish(s standing) *Cluster {
 	now := r.options.Now()
 	c := &Cluster{
 		Time: now, Server: readServer(r.server), site: r.site, quirks: quirksOf(r.info.Version),
-		caps: readCaps(r.server, r.queues), Queues: r.publishQueues(), Bounced: r.bounced(now),
+		Queues: r.publishQueues(), Settled: r.settled(s.pending, now),
 	}
 	c.hidesSlotLimits = !c.quirks.showsSlotLimits && !holdsBeyondSlotLimits(r.server)
 	r.publishJobs(s.pending, now)
-	c.Jobs, r.capped = applyCaps(c.caps, r.live, r.capped)
-	c.Completed = r.completed
+	c.Jobs, c.Completed = r.live, r.completed
 	r.publishNodes(c, s.hung)
 	for _, times := range []map[string]time.Time{r.unsettled, r.haunted} {
 		maps.DeleteFunc(times, func(_ string, since time.Time) bool { return now.Sub(since).Abs() > settleWithin })
@@ -121,7 +118,7 @@ func (r *Reader) publishJobs(pending map[string]sched.Placement, now time.Time) 
 func (j *Job) startingOn(placement sched.Placement, now time.Time) *Job {
 	j = j.clone()
 	j.State, j.Blocked, j.Started, j.Placement = sched.Running, sched.Reason{}, sched.Time(now.Unix()), placement
-	j.Starting, j.planned = true, true
+	j.Starting, j.planned, j.begun, j.FailedToStart = true, true, false, false
 	return j
 }
 
@@ -167,7 +164,11 @@ func (p *publisher) occupy(old, j *Job, now time.Time) {
 }
 
 func (r *Reader) publishNodes(c *Cluster, hung map[string]int) {
-	v := view{now: c.Time, quirks: c.quirks, avoidStrays: !r.ignoreStrays.Load(), job: func(id string) *Job { return r.jobs[id] }}
+	v := view{
+		now: c.Time, quirks: c.quirks, avoidStrays: !r.ignoreStrays.Load(), exclusive: c.Server.ExclusiveOnUse,
+		job: func(id string) *Job { return r.jobs[id] },
+	}
+	settingsChanged := v.avoidStrays != r.avoidStrays || v.exclusive != r.last.Server.ExclusiveOnUse
 	c.Nodes = make([]*Node, len(r.order))
 	c.nodeIndex, c.nodeReadAt = r.last.nodeIndex, make([]time.Time, len(r.order))
 	if r.allNodesRead {
@@ -177,7 +178,7 @@ func (r *Reader) publishNodes(c *Cluster, hung map[string]int) {
 		h := r.hosts[name]
 		wasHung := h.hung
 		h.hung = hung[name] > 0
-		if h.node == nil || r.changedNodes[name] || h.hung != wasHung || v.avoidStrays != r.avoidStrays || len(h.node.Ghosts) > 0 ||
+		if h.node == nil || r.changedNodes[name] || h.hung != wasHung || settingsChanged || len(h.node.Ghosts) > 0 ||
 			r.allNodesRead && h.node.Report.Current() && !h.status.gpuReport(c.Time).Current() {
 			r.renew(h, v)
 		}
@@ -199,39 +200,4 @@ func (p *publisher) renew(h *host, v view) {
 		n.Node = old.Node
 	}
 	h.node = n
-}
-
-// bounceWithin outlasts the five minutes that a MOM gives a prologue.
-const bounceWithin = 6 * time.Minute
-
-// bounced returns the starts that seemed to succeed, but whose jobs wait again.
-func (r *Reader) bounced(now time.Time) (results []Result) {
-	r.journal.update(func() {
-		for id, l := range r.journal.launched {
-			switch j := r.jobs[id]; {
-			case j == nil || j.finished() || now.Sub(l.at).Abs() > bounceWithin:
-			case j.State != sched.Waiting || j.StartCount <= l.count:
-				continue
-			case j.Letter == "Q" && sentBack(j.ExitStatus):
-				results = append(results, bounce(l.start))
-			}
-			delete(r.journal.launched, id)
-		}
-	})
-	slices.SortFunc(results, func(a, b Result) int { return strings.Compare(a.Start.Job.ID, b.Start.Job.ID) })
-	return results
-}
-
-// sentBack tells a job that its MOM could not start from one that somebody reran.
-func sentBack(exitStatus *int64) bool {
-	const retry, noCgroup, prologueFailed = -3, -13, -14
-	return exitStatus != nil && slices.Contains([]int64{retry, noCgroup, prologueFailed}, *exitStatus)
-}
-
-func bounce(start sched.Start) Result {
-	first := start.Placement[0].Node
-	return Result{
-		Start: start, Outcome: NodeFailed, Blame: []string{first},
-		Err: fmt.Errorf("%s sent the job back to the queue; its prologue may have failed", first),
-	}
 }

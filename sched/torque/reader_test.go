@@ -205,9 +205,8 @@ func TestTheServersOwnLimits(t *testing.T) {
 	s.must(s.server.Set(pbsproto.Set("max_user_run", "1")))
 	first, second, bobs := s.submit(""), s.submit(""), s.submitJob(pbssim.Job{User: "bob"})
 	s.wantStarted(first, bobs)
-	blocked := s.read().Job(second)
-	if blocked.Blocked.Cause != sched.AtLimit || s.read().Job(second) != blocked {
-		t.Errorf("blocked by %v", blocked.Blocked)
+	if waiting := s.plan(s.read()).Waiting; len(waiting) != 1 || waiting[0].Reason.Cause != sched.AtLimit {
+		t.Errorf("waiting: %+v", waiting)
 	}
 	s.must(s.server.End(first, 0))
 	s.wantStarted(second)

@@ -108,16 +108,16 @@ func TestRealFailedStarts(t *testing.T) {
 		id := s.qsub("-l nodes=1:gpus=1")
 		result := s.force(s.read(), id, s.Nodes[0])
 		if result.Outcome == torque.Started {
-			result = s.until("it is sent back", func(c *torque.Cluster) bool { return len(c.Bounced) > 0 }).Bounced[0]
+			result = s.until("it is sent back", func(c *torque.Cluster) bool { return len(c.Settled) > 0 }).Settled[0]
 		}
-		s.wantOutcome(result, torque.NodeFailed, s.Nodes[0])
+		s.wantOutcome(result, torque.Failed, s.Nodes[0])
 		s.must(os.Remove(s.Path(prologue)))
 		s.run(id)
 
 		s.Run("qrerun", id)
 		s.until("it is rerun, and no node blamed", func(c *torque.Cluster) bool {
-			if len(c.Bounced) > 0 {
-				t.Fatalf("qrerun is blamed on %v", c.Bounced[0].Blame)
+			if len(c.Settled) > 0 && c.Settled[0].Err != nil {
+				t.Fatalf("qrerun is blamed on %v", c.Settled[0].Blame)
 			}
 			return c.Job(id).Letter == "Q" && len(c.Nodes[0].Ghosts) == 0
 		})
@@ -136,6 +136,7 @@ func TestRealFailedStarts(t *testing.T) {
 		on := func(id, node string) sched.Start {
 			return sched.Start{Job: c.Job(id).Job, Placement: sched.Placement{{Node: node, Held: one}}}
 		}
+		s.driver.SetHungAfter(2 * time.Second)
 		s.SignalMOM("n002", syscall.SIGSTOP)
 		results := s.driver.Start(t.Context(), c, []sched.Start{on(ids[0], "n002"), on(ids[1], "n002"), on(ids[2], "n001")})
 		outcomes := map[string]torque.Outcome{}
@@ -143,7 +144,7 @@ func TestRealFailedStarts(t *testing.T) {
 			r := <-results
 			outcomes[r.Start.Job.ID] = r.Outcome
 		}
-		if outcomes[ids[1]] != torque.Stale || outcomes[ids[2]] != torque.Started {
+		if outcomes[ids[1]] != torque.NotTried || outcomes[ids[2]] != torque.Started {
 			t.Errorf("beside a frozen MOM: %v", outcomes)
 		}
 		if c := s.read(); c.Node("n002").State != sched.NodeBusy || c.Job(ids[0]).State != sched.Running || c.Node("n002").Unusable.Cores != 0 {
@@ -158,7 +159,7 @@ func TestRealFailedStarts(t *testing.T) {
 		s.wantOutcome(s.force(c, ids[1], "n003"), torque.NodeFailed, "n003")
 		wide := on(ids[3], "n001")
 		wide.Placement = append(wide.Placement, sched.Slot{Node: "n004", Held: one})
-		s.wantOutcome(s.start(c, wide)[0], torque.NodeFailed, "n004")
+		s.wantOutcome(s.start(c, wide)[0], torque.Failed, "n004")
 	})
 }
 

@@ -50,6 +50,10 @@ type quirks struct {
 	// Built without NVIDIA support, it takes a GPU mode for a node property.
 	mayNotKnowModes bool
 	showsSlotLimits bool
+	// It takes no count of cores on a node written NAME:ts, and refuses to be given one.
+	sharesTime bool
+	// It often fails to reach a healthy MOM, because it collides with its own source port.
+	collides bool
 }
 
 func quirksOf(v pbsproto.Version) quirks {
@@ -58,6 +62,8 @@ func quirksOf(v pbsproto.Version) quirks {
 		stacksSharedJobs: v.Major < 6,
 		mayNotKnowModes:  v.Major < 4,
 		showsSlotLimits:  v.Major >= 6,
+		sharesTime:       v.Major < 4,
+		collides:         v.Major < 4,
 	}
 }
 
@@ -70,7 +76,13 @@ func readServer(o pbsproto.Object) Server {
 	return Server{
 		Name: o.Name, Version: o.Get("pbs_version"), DefaultQueue: o.Get("default_queue"),
 		Scheduling: truth(o.Get("scheduling")), QueryOtherJobs: truth(o.Get("query_other_jobs")),
-		MaxRunning: bound(o.Get("max_running")), MaxUserRunning: bound(o.Get("max_user_run")),
+		ExclusiveOnUse: truth(o.Get("job_exclusive_on_use")), Caps: readCaps(o),
+	}
+}
+
+func readCaps(o pbsproto.Object) sched.Caps {
+	return sched.Caps{
+		MaxRunning: bound(o.Get("max_running")), MaxUserRunning: bound(o.Get("max_user_run")), MaxGroupRunning: bound(o.Get("max_group_run")),
 	}
 }
 
@@ -126,7 +138,7 @@ func inheritedDefault(queue, server pbsproto.Object, resource string) string {
 func readQueue(o, server pbsproto.Object, site *request.Site) *sched.Queue {
 	q := &sched.Queue{
 		Name: o.Name, Stopped: !truth(o.Get("started")), Priority: number(o.Get("Priority")),
-		Caps: sched.Caps{MaxRunning: bound(o.Get("max_running")), MaxUserRunning: bound(o.Get("max_user_run"))},
+		Caps: readCaps(o),
 	}
 	// With acl_host_enable, the list says who may submit, not where jobs run.
 	if list := splitList(o.Get("acl_hosts")); len(list) > 0 && !truth(o.Get("acl_host_enable")) {

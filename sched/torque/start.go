@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,8 @@ type attempt struct {
 	start   sched.Start
 	job     *Job
 	nodes   []string
+	order   uint64
+	hung    bool // the answer took longer than any MOM should
 
 	turn      *turn
 	client    *pbsproto.Client
@@ -30,7 +33,7 @@ type attempt struct {
 }
 
 func (a *attempt) result(outcome Outcome, err error, blame ...string) Result {
-	return Result{Start: a.start, Outcome: outcome, Err: err, Blame: blame}
+	return Result{Start: a.start, Outcome: outcome, Order: a.order, Job: a.job, Err: err, Blame: blame}
 }
 
 func (a *attempt) stale(err error) Result { return a.result(Stale, err) }
@@ -53,10 +56,12 @@ func (a *attempt) run(ctx context.Context) Result {
 		errors.Is(err, pbsproto.CodeJobRunning), errors.Is(err, pbsproto.CodeBadState):
 		return a.stale(err)
 	case refusal(err):
-		return a.result(Refused, err)
+		return a.result(JobFailed, err)
 	case err != nil:
 		return a.result(ServerBusy, err)
 	}
+	l := launch{result: a.result("", nil), count: before.startCount, at: a.driver.now()}
+	a.driver.journal.update(func() { a.driver.journal.launched[a.job.ID] = l })
 	err = a.send(unlock, func() error {
 		if a.job.boundTo != "" {
 			return a.client.RunJobAgain(ctx, a.job.ID, a.job.boundTo)
@@ -66,7 +71,7 @@ func (a *attempt) run(ctx context.Context) Result {
 	if err != nil {
 		return a.failure(ctx, err)
 	}
-	result := a.confirm(ctx, before.startCount)
+	result := a.confirm(ctx, l)
 	result.Note = note
 	return result
 }
@@ -172,6 +177,9 @@ func (a *attempt) checkNodes(ctx context.Context) error {
 		if !slices.Equal(s.properties, planned.Properties) || s.capacity.GPUs != planned.Capacity.GPUs {
 			return changed{fmt.Errorf("the properties or GPUs of %s have changed", s.name)}
 		}
+		if s.until != planned.Until || !reflect.DeepEqual(s.acl, planned.ACL) || s.unsupported != "" {
+			return changed{fmt.Errorf("the acl or TTL of %s has changed", s.name)}
+		}
 		use := planned.use
 		use.slots = slices.Clone(use.slots)
 		for index := range use.slots {
@@ -187,71 +195,4 @@ func (a *attempt) checkNodes(ctx context.Context) error {
 		d.mu.Unlock()
 	}
 	return nil
-}
-
-// failure works out whose fault a failed RunJob was.
-func (a *attempt) failure(ctx context.Context, err error) Result {
-	is := func(codes ...error) bool {
-		return slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
-	}
-	suspects := a.nodes
-	switch {
-	case is(pbsproto.ErrOutcomeUnknown):
-		return a.result(Unknown, err)
-	case !refusal(err):
-		return a.result(ServerBusy, err)
-	case is(pbsproto.CodeUnknownJob, pbsproto.CodeBadState):
-		return a.stale(err)
-	case is(pbsproto.CodeBoundToHost) && a.job.boundTo == "":
-		journal := a.driver.journal
-		journal.update(func() { journal.news.bound = append(journal.news.bound, a.job.ID) })
-		return a.stale(err)
-	case is(pbsproto.CodeInvalidRequest) && a.learnSlotLimit(err):
-		return a.stale(err)
-	case is(pbsproto.CodeUnavailable, pbsproto.CodeUnknownNode):
-		if name := a.firstNode(ctx, func(s *nodeStatus, held sched.Resources) bool {
-			return s.state != sched.NodeUp || s.freeCores() < held.Cores || s.capacity.GPUs < held.GPUs
-		}); name != "" {
-			return a.stale(fmt.Errorf("%s has changed: %w", name, err))
-		}
-	case is(pbsproto.CodeSisterFailed) && len(a.nodes) > 1:
-		suspects = a.nodes[1:]
-		if name := a.firstNode(ctx, func(s *nodeStatus, _ sched.Resources) bool { return s.state == sched.NodeDown }); name != "" {
-			suspects = []string{name}
-		}
-	case is(pbsproto.CodeMomRejected, pbsproto.CodeMomUnreachable, pbsproto.CodeMomDown, pbsproto.CodeSisterFailed, pbsproto.CodeBadHost):
-		suspects = a.nodes[:1]
-	default:
-		return a.result(Refused, err)
-	}
-	if refused, ok := errors.AsType[*pbsproto.Error](err); ok && slices.Contains(suspects, refused.Host()) {
-		suspects = []string{refused.Host()}
-	}
-	return a.result(NodeFailed, err, suspects...)
-}
-
-// learnSlotLimit reports whether a refusal names a slot limit that the server shows nowhere else.
-func (a *attempt) learnSlotLimit(err error) bool {
-	_, rest, _ := strings.Cut(err.Error(), "slot limit is ")
-	limit, _ := leadingNumber(rest)
-	if limit == 0 || int64(limit) == a.job.ArraySlots || a.cluster.quirks.showsSlotLimits {
-		return false
-	}
-	journal := a.driver.journal
-	journal.update(func() { journal.slotLimits[a.job.Array], journal.news.slotLimit = int64(limit), true })
-	return true
-}
-
-// firstNode reads the job's nodes, and returns the first that is gone or that matches.
-func (a *attempt) firstNode(ctx context.Context, matches func(*nodeStatus, sched.Resources) bool) string {
-	for _, slot := range a.start.Placement {
-		o, err := a.client.Node(ctx, slot.Node)
-		if errors.Is(err, pbsproto.CodeUnknownNode) || err == nil && matches(readNodeStatus(o), slot.Held) {
-			return slot.Node
-		}
-		if err != nil {
-			break
-		}
-	}
-	return ""
 }

@@ -30,8 +30,22 @@ func (r *Report) checkNodes(s *site) {
 	if len(down) > 0 {
 		r.add(Warning, "nodes", conf.FormatHosts(down)+": down. See that pbs_mom runs there")
 	}
+	r.checkUnsupportedNodes(s.Nodes)
 	for _, unknown := range s.config.UnknownHosts(names) {
 		r.add(Warning, "config", unknown)
+	}
+}
+
+// checkUnsupportedNodes names the nodes whose settings in Torque keep all jobs off them.
+func (r *Report) checkUnsupportedNodes(nodes []*torque.Node) {
+	hosts := map[string][]string{}
+	for _, n := range nodes {
+		if n.Unsupported != "" {
+			hosts[n.Unsupported] = append(hosts[n.Unsupported], n.Name)
+		}
+	}
+	for _, why := range slices.Sorted(maps.Keys(hosts)) {
+		r.add(Warning, "nodes", conf.FormatHosts(hosts[why])+": gets no jobs, as "+why)
 	}
 }
 

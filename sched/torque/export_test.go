@@ -1,0 +1,6 @@
+package torque
+
+import "time"
+
+// SetHungAfter changes how long a MOM may leave a start unanswered.
+func (d *Driver) SetHungAfter(wait time.Duration) { d.hungAfter = wait }

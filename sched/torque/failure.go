@@ -1,0 +1,97 @@
+package torque
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lanai/pbsproto"
+	"lanai/sched"
+)
+
+// failure works out what a failed RunJob shows. A node is called at fault only for what no job can bring about.
+func (a *attempt) failure(ctx context.Context, err error) Result {
+	is := func(codes ...error) bool {
+		return slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
+	}
+	suspects := a.nodes[:1]
+	named := ""
+	if refused, ok := errors.AsType[*pbsproto.Error](err); ok && slices.Contains(a.nodes, refused.Host()) {
+		named = refused.Host()
+		suspects = []string{named}
+	}
+	switch {
+	case is(pbsproto.ErrOutcomeUnknown):
+		return a.unanswered(ctx, err)
+	case !refusal(err):
+		return a.result(ServerBusy, err)
+	case is(pbsproto.CodeBoundToHost) && a.job.boundTo == "":
+		journal := a.driver.journal
+		journal.update(func() { journal.news.bound = append(journal.news.bound, a.job.ID) })
+		return a.stale(err)
+	case is(pbsproto.CodeInvalidRequest): // its queue has been stopped, or its array is at its limit
+		a.learnSlotLimit(err)
+		return a.stale(err)
+	case is(pbsproto.CodeUnknownJob, pbsproto.CodeBadState), is(pbsproto.CodeMomUnreachable) && a.cluster.quirks.collides:
+		return a.stale(err)
+	case is(pbsproto.CodeMomUnreachable, pbsproto.CodeMomDown, pbsproto.CodeBadHost):
+		return a.result(NodeFailed, err, suspects...)
+	case is(pbsproto.CodeUnavailable, pbsproto.CodeUnknownNode):
+		if name := a.firstNode(ctx, func(s *nodeStatus, held sched.Resources) bool {
+			return s.state != sched.NodeUp || s.full() || s.freeCores() < held.Cores || s.capacity.GPUs < held.GPUs
+		}); name != "" {
+			return a.stale(fmt.Errorf("%s has changed: %w", name, err))
+		}
+		if named == "" {
+			suspects = a.nodes
+		}
+	case is(pbsproto.CodeMomRejected, pbsproto.CodeSisterFailed):
+		if name := a.firstNode(ctx, func(s *nodeStatus, _ sched.Resources) bool { return s.state == sched.NodeDown }); name != "" {
+			return a.result(NodeFailed, err, name)
+		}
+		if is(pbsproto.CodeSisterFailed) && len(a.nodes) > 1 && (named == "" || named == a.nodes[0]) {
+			suspects = a.nodes[1:]
+		}
+	case named == "":
+		return a.result(JobFailed, err)
+	}
+	return a.result(Failed, err, suspects...)
+}
+
+// unanswered tells a hung MOM from a lost answer. A server that still answers, and
+// is still sending the job after so long, is waiting for the MOM.
+func (a *attempt) unanswered(ctx context.Context, cause error) Result {
+	if a.hung {
+		if s, err := fetchJob(ctx, a.client, a.job.ID); err == nil && s.launching() {
+			return a.result(NodeFailed, fmt.Errorf("its MOM does not answer: %w", cause), a.nodes[0])
+		}
+	}
+	return a.result(Unknown, cause)
+}
+
+// learnSlotLimit notes a slot limit that a refusal names and that the server shows nowhere else.
+func (a *attempt) learnSlotLimit(err error) {
+	_, rest, _ := strings.Cut(err.Error(), "slot limit is ")
+	limit, _ := leadingNumber(rest)
+	if limit == 0 || int64(limit) == a.job.ArraySlots || a.cluster.quirks.showsSlotLimits {
+		return
+	}
+	journal := a.driver.journal
+	journal.update(func() { journal.slotLimits[a.job.Array], journal.news.slotLimit = int64(limit), true })
+}
+
+// firstNode reads the job's nodes, and returns the first that is gone or that matches.
+func (a *attempt) firstNode(ctx context.Context, matches func(*nodeStatus, sched.Resources) bool) string {
+	for _, slot := range a.start.Placement {
+		o, err := a.client.Node(ctx, slot.Node)
+		if errors.Is(err, pbsproto.CodeUnknownNode) || err == nil && matches(readNodeStatus(o), slot.Held) {
+			return slot.Node
+		}
+		if err != nil {
+			break
+		}
+	}
+	return ""
+}
