@@ -17,8 +17,8 @@ import (
 	"lanai/sched"
 )
 
-// realSite is a real Torque and a scheduler.
-type realSite struct {
+// labSite is a real Torque and a scheduler.
+type labSite struct {
 	*pbslab.Lab
 	d      *Daemon
 	t      *testing.T
@@ -27,9 +27,9 @@ type realSite struct {
 	logged lockedBuffer
 }
 
-func eachRealSite(t *testing.T, nodes []string, test func(s *realSite)) {
+func eachLabSite(t *testing.T, nodes []string, test func(s *labSite)) {
 	pbslab.Each(t, pbslab.Options{Nodes: nodes}, func(t *testing.T, l *pbslab.Lab) {
-		s := &realSite{Lab: l, t: t, client: l.Client(), dir: t.TempDir()}
+		s := &labSite{Lab: l, t: t, client: l.Client(), dir: t.TempDir()}
 		t.Cleanup(func() {
 			s.client.Close()
 			if t.Failed() {
@@ -41,7 +41,7 @@ func eachRealSite(t *testing.T, nodes []string, test func(s *realSite)) {
 	})
 }
 
-func (s *realSite) up(settings string) {
+func (s *labSite) up(settings string) {
 	config, err := parseConfig(s.dir, "poll = \"5s\"\n"+settings)
 	must(s.t, err)
 	s.d, err = Open(s.t.Context(), Options{Config: config, Client: s.Config(), Log: slog.New(slog.NewTextHandler(&s.logged, nil))})
@@ -53,12 +53,12 @@ func (s *realSite) up(settings string) {
 	must(s.t, s.d.Refresh(s.t.Context()))
 }
 
-func (s *realSite) systemPrologue(script string) {
+func (s *labSite) systemPrologue(script string) {
 	must(s.t, os.Chmod(s.Path(s.WriteFile(pbsproto.DefaultHome+"/mom_priv/prologue", "#!/bin/sh\n"+script+"\n")), 0o500))
 }
 
 // count returns how many jobs have that value of an attribute.
-func (s *realSite) count(attribute, value string) (n int) {
+func (s *labSite) count(attribute, value string) (n int) {
 	must(s.t, s.client.EachJob(s.t.Context(), pbsproto.JobQuery{Attrs: []string{attribute}}, func(o pbsproto.Object) {
 		if o.Get(attribute) == value {
 			n++
@@ -67,7 +67,7 @@ func (s *realSite) count(attribute, value string) (n int) {
 	return n
 }
 
-func (s *realSite) runs(id string) {
+func (s *labSite) runs(id string) {
 	s.t.Helper()
 	s.Eventually(id+" runs", func() bool {
 		j := s.d.View().Cluster.Job(id)
@@ -76,7 +76,7 @@ func (s *realSite) runs(id string) {
 }
 
 // staysQueued checks that a plan which knows the jobs leaves them waiting.
-func (s *realSite) staysQueued(ids ...string) {
+func (s *labSite) staysQueued(ids ...string) {
 	s.t.Helper()
 	must(s.t, s.d.Refresh(s.t.Context()))
 	for _, id := range ids {
@@ -86,7 +86,7 @@ func (s *realSite) staysQueued(ids ...string) {
 	}
 }
 
-func (s *realSite) neverSaid(texts ...string) {
+func (s *labSite) neverSaid(texts ...string) {
 	s.t.Helper()
 	for _, text := range texts {
 		if strings.Contains(s.logged.String(), text) {
@@ -96,7 +96,7 @@ func (s *realSite) neverSaid(texts ...string) {
 }
 
 func TestRealSlowPrologue(t *testing.T) {
-	eachRealSite(t, []string{"n001 np=16"}, func(s *realSite) {
+	eachLabSite(t, []string{"n001 np=16"}, func(s *labSite) {
 		s.systemPrologue("sleep 2")
 		for range 16 {
 			s.Qsub("alice", "sleep 600", "-l", "nodes=1")
@@ -116,7 +116,7 @@ func TestRealSlowPrologue(t *testing.T) {
 }
 
 func TestRealBadPrologueOfAnArray(t *testing.T) {
-	eachRealSite(t, []string{"n001 np=2", "n002 np=2"}, func(s *realSite) {
+	eachLabSite(t, []string{"n001 np=2", "n002 np=2"}, func(s *labSite) {
 		s.RunAs("alice", "sh", "-c", "echo true >/home/alice/plain")
 		s.Qsub("alice", "true", "-t", "1-300", "-l", "prologue=/home/alice/plain")
 		s.up("")
@@ -129,7 +129,7 @@ func TestRealBadPrologueOfAnArray(t *testing.T) {
 }
 
 func TestRealPreemptorWithABadPrologue(t *testing.T) {
-	eachRealSite(t, []string{"n001 np=1", "n002 np=1", "n003 np=1"}, func(s *realSite) {
+	eachLabSite(t, []string{"n001 np=1", "n002 np=1", "n003 np=1"}, func(s *labSite) {
 		for range 6 {
 			s.Qsub("bob", "sleep 600", "-l", "nodes=1")
 		}
@@ -153,7 +153,7 @@ func TestRealPreemptorWithABadPrologue(t *testing.T) {
 }
 
 func TestRealNodeThatEndsJobs(t *testing.T) {
-	eachRealSite(t, []string{"n001 np=8", "n002 np=8"}, func(s *realSite) {
+	eachLabSite(t, []string{"n001 np=8", "n002 np=8"}, func(s *labSite) {
 		s.systemPrologue(fmt.Sprintf(`! head -n 1 "%s/aux/$1"* | grep -q '^%s'`, pbsproto.DefaultHome, s.Nodes[0]))
 		s.Qmgr("set server keep_completed = 600")
 		for i := range 60 {
@@ -171,7 +171,7 @@ func TestRealNodeThatEndsJobs(t *testing.T) {
 }
 
 func TestRealExclusiveOnUse(t *testing.T) {
-	eachRealSite(t, []string{"n001 np=4", "n002 np=4"}, func(s *realSite) {
+	eachLabSite(t, []string{"n001 np=4", "n002 np=4"}, func(s *labSite) {
 		if s.Version.Major < 4 {
 			s.t.Skip("this version has no job_exclusive_on_use")
 		}
@@ -191,7 +191,7 @@ func TestRealExclusiveOnUse(t *testing.T) {
 }
 
 func TestRealACLAndTTL(t *testing.T) {
-	eachRealSite(t, []string{"n001 np=4", "n002 np=4"}, func(s *realSite) {
+	eachLabSite(t, []string{"n001 np=4", "n002 np=4"}, func(s *labSite) {
 		if s.Version.Major < 5 {
 			s.t.Skip("this version has no acl or TTL on nodes")
 		}
@@ -205,7 +205,7 @@ func TestRealACLAndTTL(t *testing.T) {
 }
 
 func TestRealCapsOfTheServer(t *testing.T) {
-	eachRealSite(t, []string{"n001 np=12"}, func(s *realSite) {
+	eachLabSite(t, []string{"n001 np=12"}, func(s *labSite) {
 		s.Qmgr("set server max_user_run = 1")
 		for range 12 {
 			s.Qsub("alice", "sleep 0.2", "-l", "nodes=1")
@@ -226,7 +226,7 @@ func TestRealCapsOfTheServer(t *testing.T) {
 }
 
 func TestRealTimeSharedNode(t *testing.T) {
-	eachRealSite(t, nil, func(s *realSite) {
+	eachLabSite(t, nil, func(s *labSite) {
 		if s.Version.Major >= 4 {
 			s.t.Skip("this version has no time-shared nodes")
 		}
