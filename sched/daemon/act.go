@@ -21,6 +21,10 @@ func (d *Daemon) act(snapshot *sched.Snapshot, plan *sched.Plan) {
 	if wait, ok := d.trouble.nextExpiry(d.clock.steady()); ok {
 		d.agenda.replan(wait)
 	}
+	if d.progress.Paused && !d.agenda.paused && !d.options.Monitor {
+		d.driver.CallOff(d.nodeNames()) // some may be waiting for a slow MOM
+	}
+	d.agenda.paused = d.progress.Paused
 	switch {
 	case d.noticeClockJump():
 		return // the plan may have taken every job to be past its walltime
@@ -134,6 +138,14 @@ func (d *Daemon) rememberWanted(plan *sched.Plan) {
 		wanted[s.Job.ID] = since
 	}
 	d.wanted = wanted
+}
+
+func (d *Daemon) nodeNames() []string {
+	names := make([]string, len(d.cluster.Nodes))
+	for i, n := range d.cluster.Nodes {
+		names[i] = n.Name
+	}
+	return names
 }
 
 func nodesOf(p sched.Placement) []string {

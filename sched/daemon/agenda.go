@@ -31,6 +31,7 @@ type agenda struct {
 	noCycleBefore, noReadBefore time.Time
 
 	settle time.Duration
+	paused bool // as of the last cycle
 }
 
 func sooner(a, b time.Time) time.Time {

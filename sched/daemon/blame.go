@@ -37,7 +37,9 @@ type blame struct {
 	nodes map[string]*suspect
 	// ranWell holds the latest good start of each array or prologue, and, with no name, of each user.
 	ranWell map[kin]goodStart
-	tidyAt  time.Duration
+	// failedOn holds, by user, the first few nodes on which her jobs have failed since one last ran.
+	failedOn map[string][]string
+	tidyAt   time.Duration
 
 	// These are as of the last review.
 	cluster  *torque.Cluster
@@ -46,7 +48,10 @@ type blame struct {
 }
 
 func newBlame() blame {
-	return blame{jobs: map[string]jobFailure{}, kin: map[kin]*kinFailure{}, nodes: map[string]*suspect{}, ranWell: map[kin]goodStart{}}
+	return blame{
+		jobs: map[string]jobFailure{}, kin: map[kin]*kinFailure{}, nodes: map[string]*suspect{},
+		ranWell: map[kin]goodStart{}, failedOn: map[string][]string{}, cluster: &torque.Cluster{},
+	}
 }
 
 // penalty is a wait that doubles each time that it is imposed.
@@ -139,6 +144,9 @@ func (b *blame) failed(r torque.Result, now time.Duration) {
 	if r.Outcome == torque.JobFailed || len(k.places) == freeTries || r.Job.Prologue != "" && !ranWell {
 		k.impose(now, fmt.Sprintf("job %s, of its array or with its prologue, failed to start: %v", ShortID(r.Job.ID), r.Err))
 	}
+	if nodes := b.failedOn[key.user]; len(nodes) < freeTries && !slices.Contains(nodes, first) {
+		b.failedOn[key.user] = append(nodes, first)
+	}
 	for _, name := range r.Blame {
 		b.accuse(name, r, now)
 	}
@@ -149,6 +157,7 @@ func (b *blame) ran(r torque.Result, now time.Duration) {
 	key, good := kinOf(r.Job), goodStart{r.Start.Placement[0].Node, now}
 	delete(b.jobs, r.Job.ID)
 	delete(b.kin, key)
+	delete(b.failedOn, key.user)
 	b.ranWell[kin{user: key.user}] = good
 	if key.name != r.Job.ID {
 		b.ranWell[key] = good
@@ -214,6 +223,9 @@ func (b *blame) forgive(key kin) {
 
 // tidy forgets what is old. A job that may be at fault is remembered for as long as it waits.
 func (b *blame) tidy(now time.Duration) {
+	if len(b.nodes) == 0 {
+		clear(b.failedOn)
+	}
 	maps.DeleteFunc(b.ranWell, func(_ kin, good goodStart) bool { return now > good.at+forgiveAfter })
 	maps.DeleteFunc(b.jobs, func(id string, f jobFailure) bool {
 		j := b.cluster.Job(id)

@@ -236,6 +236,49 @@ func TestOneUsersFailuresKeepNobodyElseOffANode(t *testing.T) {
 	}
 }
 
+// Several users may share one mistake, such as a working directory that does not exist.
+func TestUsersWhoseJobsFailEverywhereCloseNothing(t *testing.T) {
+	s := newSite(t, node("n1", 1), node("n2", 1), node("n3", 1))
+	setPrologues := func(abort bool) {
+		for _, name := range []string{"n1", "n2", "n3"} {
+			must(t, s.sim.UpdateNode(name, func(n *pbssim.Node) { n.PrologueAborts = abort }))
+		}
+	}
+	setPrologues(true)
+	for i := range 90 {
+		s.submitJob(pbssim.Job{User: fmt.Sprint("student", i%3), Resources: "nodes=1"})
+	}
+	s.up()
+	for range 4 {
+		s.pass(backoffLast)
+		s.rest()
+	}
+	setPrologues(false)
+	bobs := s.submitJob(pbssim.Job{User: "bob", Resources: "nodes=3"})
+	s.rest()
+	s.wantStates("R", bobs)
+}
+
+func TestAPauseCallsOffTheStartsThatWaitForAMOM(t *testing.T) {
+	s := newSite(t, node("n1", 3))
+	ids := []string{s.submit("nodes=1"), s.submit("nodes=1"), s.submit("nodes=1")}
+	sent, answer := make(chan struct{}), make(chan struct{})
+	s.sim.Before(func(kind pbssim.Request, id string) {
+		if kind == pbssim.RunJob && id == ids[0] {
+			close(sent)
+			<-answer
+		}
+	})
+	s.up()
+	<-sent
+	must(t, s.Pause(t.Context(), "root"))
+	s.cycle()
+	close(answer)
+	s.reaches(ids[0], "R")
+	s.reaches(ids[1], "Q")
+	s.reaches(ids[2], "Q")
+}
+
 func TestAJobWithAGoodPrologueLeavesABadNode(t *testing.T) {
 	s := newSite(t, pbssim.Node{Name: "n1", Cores: 1, PrologueFails: true, PrologueTime: 10 * time.Second}, node("n2", 1))
 	s.settings = firstFit

@@ -86,16 +86,21 @@ func (b *blame) accuse(name string, r torque.Result, now time.Duration) {
 	others := b.witnesses(s, func(other *charge) bool { return other.kin.user != user })
 	steps := c.count + len(others)
 	wait := backoff(steps)
-	if r.Died && (c.ranElsewhere || len(others) > 0) {
+	if r.Died && c.ranElsewhere && !b.failsEverywhere(user) {
 		wait = min(backoffFirst<<(3*min(steps-1, 8)), backoffDeadly)
 	}
 	c.until = max(c.until, now+wait)
 }
 
+// failsEverywhere reports whether a user's jobs have failed on too many nodes to say anything about one.
+func (b *blame) failsEverywhere(user string) bool {
+	return len(b.failedOn[user]) >= min(freeTries, max(2, len(b.cluster.Nodes)))
+}
+
 // witnesses returns, for each user who has one, a charge that speaks against the node and that matches.
 func (b *blame) witnesses(s *suspect, matches func(*charge) bool) (found []*charge) {
 	for _, c := range s.charges {
-		if c.witness && !b.kin[c.kin].atFault() && matches(c) &&
+		if c.witness && !b.kin[c.kin].atFault() && !b.failsEverywhere(c.kin.user) && matches(c) &&
 			!slices.ContainsFunc(found, func(other *charge) bool { return other.kin.user == c.kin.user }) {
 			found = append(found, c)
 		}
@@ -155,7 +160,7 @@ func (b *blame) reviewNodes(now time.Duration) (closed []string) {
 				s.admits, s.barred = line.allBut(users), "for now it takes no jobs of "+strings.Join(users, ", ")+": "+bars[0].cause
 			}
 			// With nobody else waiting, to be kept from one user is to be closed, and the evidence warrants saying so.
-			if len(witnesses) == 1 && witnesses[0].ranElsewhere && len(line.allBut(users).Users) == 0 {
+			if len(witnesses) == 1 && witnesses[0].ranElsewhere && witnesses[0].prologue == "" && len(line.allBut(users).Users) == 0 {
 				s.closed, s.admits = witnesses[0].cause, nil
 			}
 			b.countBars(bars, barredFrom, line.openNodes)

@@ -95,11 +95,13 @@ func (d *Driver) borrow() (*pbsproto.Client, func()) {
 }
 
 // turn is one start's place in its lines. Starts in one line go one at a time, each
-// as soon as the one ahead has its answer.
+// as soon as the one ahead has its answer. See also attempt.overlap.
 type turn struct {
-	before []*turn
-	over   chan struct{}
-	end    func() // closes over, and may be called twice
+	over chan struct{} // closes when the next start may go
+	end  func()        // closes over, and may be called twice
+
+	answered chan struct{}
+	started  bool // set before answered closes
 }
 
 // Start begins the starts that were planned from c, and returns at once. Each
@@ -170,10 +172,10 @@ func (d *Driver) lineUp(a *attempt) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	over := make(chan struct{})
-	a.turn = &turn{over: over, end: sync.OnceFunc(func() { close(over) })}
+	a.turn = &turn{over: over, answered: make(chan struct{}), end: sync.OnceFunc(func() { close(over) })}
 	for _, name := range a.lines() {
 		if ahead := d.last[name]; ahead != nil && ahead != a.turn {
-			a.turn.before = append(a.turn.before, ahead)
+			a.ahead = append(a.ahead, ahead)
 		}
 		d.last[name] = a.turn
 	}
@@ -210,6 +212,8 @@ func (d *Driver) carryOut(ctx context.Context, a *attempt) Result {
 		}
 	}
 	d.mu.Unlock()
+	a.turn.started = result.Outcome == Started
+	close(a.turn.answered)
 	a.turn.end()
 	return result
 }
@@ -217,10 +221,9 @@ func (d *Driver) carryOut(ctx context.Context, a *attempt) Result {
 // await waits for the starts ahead in the same lines. It returns why this one is no longer worth trying, if so.
 func (d *Driver) await(a *attempt) (err error) {
 	began := time.Now()
-	for _, ahead := range a.turn.before {
+	for _, ahead := range a.ahead {
 		<-ahead.over
 	}
-	a.turn.before = nil
 	if time.Since(began) > longestTurn {
 		return errors.New("the starts ahead of it took too long")
 	}
@@ -259,6 +262,18 @@ func (d *Driver) lockModes(to pbsproto.Destination) (unlock func()) {
 	return sync.OnceFunc(d.modes.RUnlock)
 }
 
+// overlap lets the next start on the node go while a slow MOM is still busy with this
+// one, so that the MOM never waits for lanai. The MOM must just have started a job, and
+// this one must take turns for no other reason. Torque 2.5 gives up on a MOM too soon for this.
+func (a *attempt) overlap() {
+	if len(a.ahead) != 1 || len(a.lines()) != 1 || a.start.Placement[0].Held.GPUs > 0 || a.cluster.quirks.impatient {
+		return
+	}
+	if <-a.ahead[0].answered; a.ahead[0].started {
+		a.turn.end()
+	}
+}
+
 // send makes the request that starts the job. The server allocates at once and then
 // waits for the MOM. If that takes long, the starts on other nodes are let past. If the
 // MOM seems hung, those behind this one are let go, to be planned elsewhere.
@@ -275,6 +290,7 @@ func (a *attempt) send(unlock func(), request func() error) error {
 	defer time.AfterFunc(patience, func() {
 		unlock()
 		a.stepAside()
+		a.overlap()
 	}).Stop()
 	marked := make(chan struct{})
 	hung := time.AfterFunc(d.hungAfter, func() {

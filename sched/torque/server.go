@@ -54,6 +54,8 @@ type quirks struct {
 	sharesTime bool
 	// It often fails to reach a healthy MOM, because it collides with its own source port.
 	collides bool
+	// It waits only six seconds for a MOM, which one slow prologue nearly uses up.
+	impatient bool
 }
 
 func quirksOf(v pbsproto.Version) quirks {
@@ -63,6 +65,7 @@ func quirksOf(v pbsproto.Version) quirks {
 		mayNotKnowModes:  v.Major < 4,
 		showsSlotLimits:  v.Major >= 6,
 		sharesTime:       v.Major < 4,
+		impatient:        v.Major < 4,
 		collides:         v.Major < 4,
 	}
 }

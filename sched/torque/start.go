@@ -28,6 +28,7 @@ type attempt struct {
 	hung    bool // the answer took longer than any MOM should
 
 	turn      *turn
+	ahead     []*turn // the start before it in each of its lines
 	client    *pbsproto.Client
 	stepAside func() // lets another start become active
 }
