@@ -82,6 +82,27 @@ func (b *book) open(l *layout, now Time, nodes []*Node) {
 	}
 }
 
+// clone returns a book that can be changed without changing b.
+func (b *book) clone() *book {
+	clone := &book{
+		layout: b.layout, now: b.now, nodes: b.nodes, private: b.private, naive: b.naive, courtesy: b.courtesy,
+		idle: slices.Clone(b.idle), ledgers: make([]nodeBook, len(b.ledgers)), pools: make([]*poolBook, len(b.pools)),
+	}
+	clone.courtesy.room = slices.Clone(b.courtesy.room)
+	for i := range b.ledgers {
+		from, to := &b.ledgers[i], &clone.ledgers[i]
+		to.free.CopyFrom(&from.free)
+		to.tenants, to.private = slices.Clone(from.tenants), from.private
+	}
+	for i, p := range b.pools {
+		if p != nil {
+			clone.pools[i] = &poolBook{dips: slices.Clone(p.dips), kept: p.kept}
+			clone.pools[i].free.CopyFrom(&p.free)
+		}
+	}
+	return clone
+}
+
 // closure is what to take from a node so that no job fits on it.
 func (h *host) closure() []amount {
 	return []amount{{Resource: dimCores, Quantity: h.Capacity.Cores}, {Resource: dimTenancy, Quantity: fullTenancy}}

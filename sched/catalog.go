@@ -9,10 +9,12 @@ type catalog struct {
 	shapes      map[string]*shape
 	classes     map[string]*class
 	passes      map[string]*pass
-	sets        map[string]int // by their nodes
-	setsByOffer map[string]int // by what selects those nodes
+	sets        map[string]*nodeSet // by their nodes
+	setsByOffer map[string]*nodeSet // by what selects those nodes
 	pools       map[Credential]*pool
 	sharers     map[Credential]*sharer
+
+	known planIDs // empty, but in the catalog of a question
 
 	// Books with nothing on them, which tell "not yet" from "never".
 	upNodes, allNodes *book
@@ -22,7 +24,7 @@ type catalog struct {
 func newCatalog(l *layout) *catalog {
 	return &catalog{
 		layout: l, demands: map[*Job]*demand{}, owners: map[ownerKey]*owner{}, shapes: map[string]*shape{},
-		classes: map[string]*class{}, passes: map[string]*pass{}, sets: map[string]int{}, setsByOffer: map[string]int{},
+		classes: map[string]*class{}, passes: map[string]*pass{}, sets: map[string]*nodeSet{}, setsByOffer: map[string]*nodeSet{},
 		pools: map[Credential]*pool{}, sharers: map[Credential]*sharer{},
 	}
 }

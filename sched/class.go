@@ -11,24 +11,26 @@ import (
 type class struct {
 	id      int
 	domains []domain // alternatives
+	usable  []int32  // the hosts of all domains, in order
 	unmixed int      // how many of them keep to one node set; the rest are the last resort
 	// set numbers the nodes that the jobs compete for. It depends only on what the
 	// site has configured, so that no request can win a line of its own.
-	set int
+	set *nodeSet
+}
+
+// nodeSet is a set of nodes that jobs compete for.
+type nodeSet struct {
+	id  int
+	key string // tells it from every other set of the layout
 }
 
 // domain is nodes that one job may span: for each part, those that can take it.
 type domain [][]int32
 
+// includes reports whether some part of the jobs may use a host.
 func (c *class) includes(host int32) bool {
-	for _, dom := range c.domains {
-		for _, hosts := range dom {
-			if _, found := slices.BinarySearch(hosts, host); found {
-				return true
-			}
-		}
-	}
-	return false
+	_, found := slices.BinarySearch(c.usable, host)
+	return found
 }
 
 func appendNumber(key []byte, numbers ...int64) []byte {
@@ -62,8 +64,7 @@ func (c *catalog) classOf(d *demand, parts []Part) *class {
 	key = appendFlag(appendNumber(key, int64(r.GPUMemory), int64(d.pass.id)), d.owner.partitions == nil)
 	key = append(key, d.owner.admitted...)
 	for i := range parts {
-		key = appendWords(appendWords(key, parts[i].Host), parts[i].Properties...)
-		key = appendFlag(appendFlag(key, parts[i].Task.GPUs > 0), parts[i].Packed)
+		key = appendFlag(appendHostFilter(key, &parts[i]), parts[i].Packed)
 	}
 	c.key = key
 	if known := c.classes[string(key)]; known != nil {
@@ -72,8 +73,22 @@ func (c *catalog) classOf(d *demand, parts []Part) *class {
 	made := &class{id: len(c.classes)}
 	c.classes[string(key)] = made
 	made.domains, made.unmixed = c.domainsOf(d, parts)
-	made.set = c.setOf(d)
+	made.usable, made.set = hostsOfAll(made.domains), c.setOf(d)
 	return made
+}
+
+// hostsOfAll lists the hosts of all the domains.
+func hostsOfAll(domains []domain) (hosts []int32) {
+	if len(domains) == 1 && len(domains[0]) == 1 {
+		return domains[0][0]
+	}
+	for _, dom := range domains {
+		for _, list := range dom {
+			hosts = append(hosts, list...)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Clone(slices.Compact(hosts))
 }
 
 // filter tells which nodes a job may use.
@@ -139,13 +154,20 @@ func (f *filter) excludes(h *host, p *Part) string {
 // domainsOf splits the nodes that a job may use by partition and by node set.
 func (c *catalog) domainsOf(d *demand, parts []Part) (domains []domain, unmixed int) {
 	f, placement := c.filterOf(d), &c.policy.Placement
-	whole := make(domain, len(parts))
+	// Parts that differ only in size may use the same hosts, and share one list of them.
+	var whole domain
+	lists, index := make([]int, len(parts)), map[string]int{}
 	for i := range parts {
-		names := d.job.Request.Hosts
-		if parts[i].Host != "" {
-			names = []string{parts[i].Host}
+		key := string(appendHostFilter(nil, &parts[i]))
+		if _, seen := index[key]; !seen {
+			names := d.job.Request.Hosts
+			if parts[i].Host != "" {
+				names = []string{parts[i].Host}
+			}
+			index[key] = len(whole)
+			whole = append(whole, slices.DeleteFunc(c.hostsNamed(names), func(n int32) bool { return f.excludes(&c.hosts[n], &parts[i]) != "" }))
 		}
-		whole[i] = slices.DeleteFunc(c.hostsNamed(names), func(n int32) bool { return f.excludes(&c.hosts[n], &parts[i]) != "" })
+		lists[i] = index[key]
 	}
 	sets := d.job.Request.NodeSets
 	// A job of several parts has chosen its hardware for itself.
@@ -157,7 +179,18 @@ func (c *catalog) domainsOf(d *demand, parts []Part) (domains []domain, unmixed 
 	if len(sets) > 0 && len(d.job.Request.NodeSets) == 0 && placement.MixNodeSets {
 		domains = append(domains, c.split(whole, nil)...)
 	}
+	for i, shared := range domains {
+		domains[i] = make(domain, len(parts))
+		for part, list := range lists {
+			domains[i][part] = shared[list]
+		}
+	}
 	return domains, unmixed
+}
+
+// appendHostFilter adds what decides which hosts a part may use.
+func appendHostFilter(key []byte, p *Part) []byte {
+	return appendFlag(appendWords(appendWords(key, p.Host), p.Properties...), p.Task.GPUs > 0)
 }
 
 // hostsNamed returns the known hosts among names in order, or all if there are no names.
@@ -212,7 +245,7 @@ func (c *catalog) split(whole domain, properties []string) []domain {
 
 // setOf numbers the nodes that the site offers a job: those of its queue,
 // partition and reservation, and of those the ones with GPUs if it wants any.
-func (c *catalog) setOf(d *demand) int {
+func (c *catalog) setOf(d *demand) *nodeSet {
 	wantsGPUs, partition := d.total.GPUs > 0, d.job.Request.Partition
 	key := appendFlag(appendNumber(nil, int64(d.pass.inside)), wantsGPUs)
 	offer := string(appendFlag(appendWords(appendWords(slices.Clip(key), d.job.Queue, partition), d.owner.partitions...), d.owner.partitions == nil))
@@ -225,9 +258,11 @@ func (c *catalog) setOf(d *demand) int {
 		key = appendFlag(key, f.siteExcludes(h) == "" && (!wantsGPUs || h.Capacity.GPUs > 0) &&
 			cmp.Or(partition, h.PartitionName()) == h.PartitionName())
 	}
-	if _, known := c.sets[string(key)]; !known {
-		c.sets[string(key)] = len(c.sets)
+	set := cmp.Or(c.known.sets[string(key)], c.sets[string(key)])
+	if set == nil {
+		set = &nodeSet{c.known.nextSet + len(c.sets), string(key)}
+		c.sets[set.key] = set
 	}
-	c.setsByOffer[offer] = c.sets[string(key)]
-	return c.setsByOffer[offer]
+	c.setsByOffer[offer] = set
+	return set
 }

@@ -124,13 +124,13 @@ func (c *cycle) begin(p *Planner, s *Snapshot, plan *Plan) {
 	c.entries, c.line = slices.Grow(c.entries[:0], len(s.Jobs)), slices.Grow(c.line[:0], len(s.Jobs))
 	c.claims, c.capped, c.preemptors = c.claims[:0], false, nil
 	c.notBesidePreemptors.forget()
+	c.notByForce.forget()
 	c.forgetMisfits()
 }
 
 func (c *cycle) forgetMisfits() {
 	c.notNow.forget()
 	c.notEver.forget()
-	c.notByForce.forget()
 }
 
 // lineUp puts the waiting jobs in order, and sets aside those that cannot start
@@ -170,7 +170,7 @@ func (c *cycle) newEntry(d *demand) entry {
 		wants: idle{d.total.Cores, d.total.GPUs}, ranked: d.job.Override.Rank > 0, limited: len(d.quotas) > 0,
 	}
 	if d.shape != nil {
-		e.setID = d.shape.set
+		e.setID = d.shape.set.id
 	}
 	return e
 }
@@ -328,7 +328,7 @@ func (c *cycle) tryStart(e *entry, l level) bool {
 	picks := c.picksNow(e.demand, l)
 	c.redrawKeptLimits(e, 1)
 	if picks != nil {
-		c.start(e, c.placement(picks))
+		c.start(e, c.placement(e.demand, picks))
 	}
 	return picks != nil
 }

@@ -67,7 +67,12 @@ func (c *catalog) newDemand(j *Job) *demand {
 	if d.refused.Cause != "" {
 		return d
 	}
-	d.shape = c.shapeOf(d)
+	parts, runs := mergeParts(j.Request.Parts)
+	if unlikeParts(parts) > MaxUnlikeParts {
+		d.refused = Reason{Unsupported, fmt.Sprintf("a request may have at most %d different parts", MaxUnlikeParts)}
+		return d
+	}
+	d.shape = c.shapeOf(d, parts, runs)
 	if d.refused = d.shape.verdict; d.refused.Cause == Impossible {
 		return d
 	}

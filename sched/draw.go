@@ -39,7 +39,7 @@ func (l *layout) footprintOf(d *demand, p Placement) (f footprint) {
 // footprintOn is footprintOf for the result of a search.
 func (b *book) footprintOn(d *demand, picks []pick) footprint {
 	if len(picks) > 0 && b.mayBeAlone(d) {
-		return b.footprintOf(d, b.placement(picks))
+		return b.footprintOf(d, b.placement(d, picks))
 	}
 	return footprint{d.total.Cores, d.total.GPUs, int64(d.total.Memory), int64(hostsIn(picks))}
 }

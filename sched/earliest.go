@@ -55,7 +55,7 @@ func (b *book) earliest(d *demand, within Window, l level) (Time, []pick) {
 
 func (b *book) roomForAll(d *demand) bool {
 	for i, room := range b.totals {
-		if room < d.shape.parts[i].Tasks {
+		if room < d.shape.parts[i].hostsWanted {
 			return false
 		}
 	}
@@ -104,12 +104,8 @@ func siftDown(heap []opening, i int) {
 // nextChange returns the next time at which any of the job's hosts or pools changes.
 func (b *book) nextChange(d *demand, after Time) Time {
 	next := Never
-	for i := range d.shape.parts {
-		for _, dom := range d.shape.domains[:d.shape.unmixed] {
-			for _, host := range dom[d.shape.parts[i].index] {
-				next = min(next, b.viewOf(d, host, true).Next(after))
-			}
-		}
+	for _, host := range d.shape.usable {
+		next = min(next, b.viewOf(d, host, true).Next(after))
 	}
 	for i := range d.quotas {
 		next = min(next, b.pool(d.quotas[i].pool).free.Next(after))

@@ -22,7 +22,7 @@ func (p *Plan) Estimate(j *Job) Estimate {
 	}
 	e := c.entryOf(j)
 	if e == nil {
-		e = c.newcomer(c.catalog.newDemand(j))
+		e = c.newcomer(c.suppose(j))
 		return c.forecast(e)[e]
 	}
 	if c.answers.estimates == nil {
@@ -42,6 +42,48 @@ func (c *cycle) forecast(newcomer *entry) map[*entry]Estimate {
 	if newcomer != nil {
 		line = append(line, newcomer)
 	}
+	estimates := c.forecastInTurn(line)
+	if (newcomer == nil || newcomer.mayPreempt()) && !c.policy.Preemption.off() {
+		c.forecastPreemptors(line, estimates)
+	}
+	return estimates
+}
+
+// forecastPreemptors brings forward the estimates of the jobs that need not wait their turn.
+func (c *cycle) forecastPreemptors(line []*entry, estimates map[*entry]Estimate) {
+	var b *book
+	effort := forecastEffort
+	for _, e := range line {
+		if !e.mayPreempt() || e.starts || e.setAside() {
+			continue
+		}
+		if effort -= len(c.hosts) + 100; effort < 0 {
+			return
+		}
+		if b == nil {
+			b = c.asPreemptorsSeeIt()
+		}
+		if e.promised {
+			b.cancel(e.demand, e.booked)
+		}
+		if at, picks := b.earliest(e.demand, Window{max(c.now, e.job.NotBefore), (Endless / 2).After(c.now)}, soft); picks != nil {
+			k := booking{at, b.placement(e.demand, picks)}
+			if b.enter(e.demand, k); at < estimates[e].Start {
+				estimates[e] = Estimate{Start: at, Latest: estimates[e].Latest, Placement: k.placement}
+			}
+		}
+	}
+}
+
+// setAside reports whether something keeps the job waiting that no forecast can see the end of.
+func (e *entry) setAside() bool {
+	cause := e.reason.Cause
+	return cause != "" && !cause.InLine() && cause != AtLimit && cause != ArraySlots && cause != NotYet ||
+		e.refused.Cause != "" || e.job.Blocked.Cause != ""
+}
+
+// forecastInTurn books the jobs one after another, each for its whole walltime.
+func (c *cycle) forecastInTurn(line []*entry) map[*entry]Estimate {
 	for i := range c.entries {
 		if e := &c.entries[i]; e.keepsLimits {
 			c.redrawKeptLimits(e, -1)
@@ -61,7 +103,7 @@ func (c *cycle) forecast(newcomer *entry) map[*entry]Estimate {
 			effort -= len(c.hosts) + 100
 			c.cancel(e.demand, e.booked)
 			if at, picks := c.earliest(e.demand, Window{c.now + 1, e.booked.start}, hard); picks != nil {
-				likely = booking{at, c.placement(picks)}
+				likely = booking{at, c.placement(e.demand, picks)}
 			}
 			c.enter(e.demand, likely)
 			defer c.enter(e.demand, e.booked)
@@ -75,15 +117,14 @@ func (c *cycle) forecast(newcomer *entry) map[*entry]Estimate {
 	}
 	backlogs := map[int]float64{} // by set: when the jobs so far have started
 	for _, e := range line {
-		switch cause := e.reason.Cause; {
+		switch {
 		case e.booked.placement != nil:
-		case cause != "" && !cause.InLine() && cause != AtLimit && cause != ArraySlots && cause != NotYet,
-			e.refused.Cause != "", e.job.Blocked.Cause != "":
+		case e.setAside():
 			estimates[e] = Estimate{Start: Never, Reason: e.reason}
 		case effort > 0:
 			effort -= len(c.hosts) + 100
 			at, picks := c.earliest(e.demand, Window{max(c.now, e.job.NotBefore), Never}, hard)
-			k := booking{at, c.placement(picks)}
+			k := booking{at, c.placement(e.demand, picks)}
 			if estimates[e] = c.estimateOf(k); estimates[e].Start < Never {
 				c.enter(e.demand, k)
 				defer c.cancel(e.demand, k)

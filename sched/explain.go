@@ -147,7 +147,7 @@ func (c *cycle) longestNow(d *demand) Duration {
 	failsWith := func(seconds int) bool {
 		shorter := *d.job
 		shorter.Request.Walltime = Duration(seconds + 1)
-		d := c.catalog.newDemand(&shorter)
+		d := c.suppose(&shorter)
 		return d.refused.Cause != "" || c.fitNow(d) == nil
 	}
 	if failsWith(0) {

@@ -20,14 +20,16 @@ type layout struct {
 	anyUser       bool      // some node is shared only within a user
 	anyExclusive  bool      // some node is never shared
 	guarded       []int32   // the hosts that have an access list
-	caps          Caps      // the server's
-	anyUserLimits bool      // some QOS has limits of its own for each user
+	targetKinds   []Kind
+	caps          Caps // the server's
+	anyUserLimits bool // some QOS has limits of its own for each user
 
 	named     []string
 	namedDims map[string]int
 
 	reservations []*Reservation
 	gaps         []Duration // for each, the longest that it leaves its nodes free
+	closed       [][]Window // for each, when it is shut to jobs that it does not admit
 	horizon      Time       // how far standing reservations are laid out
 	valid        Window     // when the layout must be made anew
 
@@ -53,7 +55,7 @@ func newLayout(p *Policy, s *Snapshot) *layout {
 		policy: p, hosts: make([]host, len(s.Nodes)), byName: make(map[string]int32, len(s.Nodes)),
 		queues: map[string]*Queue{}, queueHosts: map[*Queue]map[string]bool{}, namedDims: map[string]int{},
 		queueList: slices.Clone(s.Queues), oneOff: slices.Clone(s.Reservations),
-		caps: s.Caps, anyUserLimits: p.anyUserLimits(),
+		caps: s.Caps, targetKinds: p.targetKinds(), anyUserLimits: p.anyUserLimits(),
 	}
 	for _, q := range s.Queues {
 		l.queues[q.Name], l.queueHosts[q] = q, setOf(q.Hosts)
@@ -169,7 +171,7 @@ func (l *layout) layReservations(s *Snapshot) {
 		}
 		l.valid.End = min(l.valid.End, r.Windows[current].End)
 		for _, name := range r.Nodes {
-			if i, known := l.byName[name]; known && !slices.Contains(l.hosts[i].reserved, len(l.reservations)) {
+			if i, known := l.byName[name]; known && !endsWith(l.hosts[i].reserved, len(l.reservations)) {
 				l.hosts[i].reserved = append(l.hosts[i].reserved, len(l.reservations))
 			}
 		}
@@ -177,9 +179,11 @@ func (l *layout) layReservations(s *Snapshot) {
 		if standing := n - len(s.Reservations); standing >= 0 && r.Each.IsZero() {
 			gap = l.policy.Standing[standing].longestGap()
 		}
-		l.reservations, l.gaps = append(l.reservations, r), append(l.gaps, gap)
+		l.reservations, l.gaps, l.closed = append(l.reservations, r), append(l.gaps, gap), append(l.closed, l.closedTimes(r))
 	}
 }
+
+func endsWith(list []int, item int) bool { return len(list) > 0 && list[len(list)-1] == item }
 
 // describes reports whether the layout still holds for a snapshot.
 func (l *layout) describes(s *Snapshot) bool {

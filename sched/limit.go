@@ -122,12 +122,19 @@ func (p *Policy) anyUserLimits() bool {
 	return false
 }
 
-func (c *catalog) newQuota(credential Credential, l Limits) quota {
-	if c.pools[credential] == nil {
-		c.pools[credential] = &pool{credential, len(c.pools)}
+func (c *catalog) poolOf(credential Credential) *pool {
+	if p := c.known.pools[credential]; p != nil {
+		return p
 	}
+	if c.pools[credential] == nil {
+		c.pools[credential] = &pool{credential, c.known.nextPool + len(c.pools)}
+	}
+	return c.pools[credential]
+}
+
+func (c *catalog) newQuota(credential Credential, l Limits) quota {
 	q := quota{
-		pool: c.pools[credential], waiting: l.WaitingJobs, walltime: l.Walltime,
+		pool: c.poolOf(credential), waiting: l.WaitingJobs, walltime: l.Walltime,
 		bounds: [measures]Bound{l.Jobs, l.Cores, l.GPUs, l.Memory, l.Nodes, l.CoreSeconds, l.GPUSeconds},
 	}
 	for measure, bound := range q.bounds {

@@ -314,8 +314,11 @@ func hostsIn(picks []pick) int {
 }
 
 // placement turns picks into slots, in the order of the request's parts.
-func (b *book) placement(picks []pick) Placement {
-	picks = slices.SortedStableFunc(slices.Values(picks), func(x, y pick) int { return cmp.Compare(x.part.index, y.part.index) })
+func (b *book) placement(d *demand, picks []pick) Placement {
+	if len(picks) == 0 {
+		return nil
+	}
+	picks = d.shape.inRequestOrder(picks)
 	placement := make(Placement, 0, len(picks))
 	for _, k := range picks {
 		if b.holder[k.host] == 0 {

@@ -9,8 +9,8 @@ import (
 // sooner, as soon as Torque shows the victims gone.
 const handover = 2 * exitGrace
 
-// preemptionEffort bounds preemptors × possible victims in one cycle. The rest have
-// their turn a second later.
+// preemptionEffort bounds preemptors × possible victims in one cycle, counting the
+// preemptors that would fit if all victims went. The rest have their turn a second later.
 const preemptionEffort = 50_000
 
 var preempting = Reason{Preempting, "it starts once the jobs in its way have left"}
@@ -20,6 +20,35 @@ type victim struct {
 	*demand
 	mode  PreemptMode
 	slots []slot
+}
+
+func (d *demand) mayPreempt() bool { return d.owner.preemptor && !d.job.FailedToStart }
+
+// asPreemptorsSeeIt returns a copy of the book without what a preemptor would sweep
+// aside: each preemptible job once it has run long enough, and all that is kept for
+// waiting jobs without a firm promise.
+func (c *cycle) asPreemptorsSeeIt() *book {
+	b := c.clone()
+	for i := range c.entries {
+		if e := &c.entries[i]; e.booked.placement != nil && !e.starts && !e.promised {
+			b.cancel(e.demand, e.booked)
+		}
+	}
+	for _, p := range b.pools {
+		if p != nil && p.kept.job != nil {
+			b.drawOn(p.kept.quota, &p.kept.draw, p.kept.during, -1)
+		}
+	}
+	var victims []victim
+	for _, d := range c.started {
+		if d.owner.preemptible && d.job.State == Running {
+			victims = append(victims, victim{demand: d, slots: b.slotsOf(d, d.job.Placement)})
+		}
+	}
+	for _, v := range b.withModes(victims, notPreemptor) {
+		b.evictBy(v, v.slots, max(c.policy.Preemption.MinRunTime.After(v.job.Started), c.now))
+	}
+	return b
 }
 
 func (c *cycle) awaitsVictims(e *entry) bool {
@@ -32,7 +61,8 @@ func (c *cycle) preempt() {
 		return
 	}
 	var victims []victim
-	listed, effort := false, preemptionEffort
+	var cleared *book // as it would be with every victim gone
+	listed, effort, at := false, preemptionEffort, handover.After(c.now)
 	for _, t := range c.line {
 		e := &c.entries[t.entry]
 		if !e.owner.preemptor || e.starts || e.reason.Cause != "" {
@@ -43,26 +73,57 @@ func (c *cycle) preempt() {
 			continue
 		}
 		if !e.promised && c.tryStart(e, soft) {
-			continue
-		}
-		if e.job.FailedToStart {
+			if cleared != nil {
+				cleared.enter(e.demand, e.booked)
+			}
 			continue
 		}
 		if !listed {
 			victims, listed = c.possibleVictims(), true
 		}
-		if len(victims) == 0 || c.refusal(e.demand, c.now, soft).Cause != "" && !e.promised {
+		if !e.mayPreempt() || len(victims) == 0 || c.refusal(e.demand, c.now, soft).Cause != "" && !e.promised {
 			continue
 		}
 		if effort <= 0 {
 			c.wakeAt(c.now + 1)
 			continue
 		}
-		before := len(victims)
-		if victims = c.makeRoom(e, victims); len(victims) < before {
-			effort -= before
+		if cleared == nil {
+			cleared = c.clearedOf(victims)
+		}
+		if e.promised {
+			cleared.cancel(e.demand, e.booked)
+			c.notByForce.forget()
+		}
+		if c.fitsOnceCleared(cleared, e.demand, at) {
+			effort -= len(victims)
+			victims = c.makeRoom(e, victims)
+		}
+		if e.promised {
+			cleared.enter(e.demand, e.booked)
 		}
 	}
+}
+
+// clearedOf returns a copy of the book with all the victims evicted. Trying a
+// preemptor there costs no more than trying any job, however many victims there are.
+func (b *book) clearedOf(victims []victim) *book {
+	cleared := b.clone()
+	for _, v := range b.withModes(victims, notPreemptor) {
+		cleared.evict(v, v.slots)
+	}
+	return cleared
+}
+
+func (c *cycle) fitsOnceCleared(cleared *book, d *demand, at Time) bool {
+	if c.notByForce.rulesOut(cleared, d) {
+		return false
+	}
+	if cleared.place(d, search{at: at, anyWillDo: true}) == nil {
+		c.notByForce.add(cleared, d, cleared.found+1)
+		return false
+	}
+	return true
 }
 
 // possibleVictims lists the jobs that may be preempted, the first to be spared
@@ -86,12 +147,13 @@ func (c *cycle) possibleVictims() []victim {
 	return victims
 }
 
-// withModes says how each victim would go, leaving out those that cannot.
-func (c *cycle) withModes(victims []victim) (able []victim) {
+// withModes says how each victim would go, leaving out those that cannot. It looks
+// only at the promises of the jobs that heeded accepts.
+func (b *book) withModes(victims []victim, heeded func(*demand) bool) (able []victim) {
 	for _, v := range victims {
 		// Torque hands a suspended job's GPUs to other jobs. The job also keeps its
 		// memory past its walltime, which a promise on its nodes may be counting on.
-		if v.mode = c.policy.Preemption.Mode; v.mode == PreemptSuspend && (v.total.GPUs > 0 || c.promisesCountOn(v)) {
+		if v.mode = b.policy.Preemption.Mode; v.mode == PreemptSuspend && (v.total.GPUs > 0 || b.promisesCountOn(v, heeded)) {
 			v.mode = PreemptRequeue
 		}
 		if v.mode != PreemptRequeue || v.job.Rerunnable {
@@ -101,16 +163,23 @@ func (c *cycle) withModes(victims []victim) (able []victim) {
 	return able
 }
 
-func (c *cycle) promisesCountOn(v victim) bool {
+func (b *book) promisesCountOn(v victim, heeded func(*demand) bool) bool {
 	if slices.ContainsFunc(v.quotas, quota.heldWhileSuspended) {
 		return true
 	}
 	_, kept := splitSuspended(v.slots)
 	return slices.ContainsFunc(kept, func(s slot) bool {
-		return slices.ContainsFunc(c.ledgers[s.host].tenants, func(t tenant) bool {
-			return t.job.State == Waiting && t.Start > c.now && sharesResource(s.take, t.take)
+		return slices.ContainsFunc(b.ledgers[s.host].tenants, func(t tenant) bool {
+			return t.job.State == Waiting && t.Start > b.now && heeded(t.demand) && sharesResource(s.take, t.take)
 		})
 	})
+}
+
+func everyJob(*demand) bool { return true }
+
+// notPreemptor keeps a preemptor's own promise from deciding how its victims go.
+func notPreemptor(promised *demand) bool {
+	return !promised.owner.preemptor && !promised.owner.preemptible
 }
 
 func sharesResource(a, b []amount) bool {
@@ -120,15 +189,17 @@ func sharesResource(a, b []amount) bool {
 }
 
 // evict shows a victim as leaving the nodes of these slots.
-func (c *cycle) evict(v victim, slots []slot) {
-	c.dislodge(v.demand, slots)
-	leaving := Window{c.now, min(exitGrace.After(c.now), c.stay(v.demand).End)}
+func (b *book) evict(v victim, slots []slot) { b.evictBy(v, slots, exitGrace.After(b.now)) }
+
+func (b *book) evictBy(v victim, slots []slot, gone Time) {
+	b.dislodge(v.demand, slots)
+	leaving := Window{b.now, min(gone, b.stay(v.demand).End)}
 	if v.mode == PreemptSuspend {
 		var kept []slot
 		slots, kept = splitSuspended(slots)
-		c.lodge(v.demand, kept, Window{c.now, Endless.After(c.now)})
+		b.lodge(v.demand, kept, Window{b.now, Endless.After(b.now)})
 	}
-	c.lodge(v.demand, slots, leaving)
+	b.lodge(v.demand, slots, leaving)
 }
 
 // spare undoes evict.
@@ -141,9 +212,8 @@ func (c *cycle) spare(v victim, slots []slot) {
 func (c *cycle) makeRoom(e *entry, victims []victim) []victim {
 	if e.promised {
 		c.cancel(e.demand, e.booked)
-		c.forgetMisfits()
 	}
-	at, able := handover.After(c.now), c.withModes(victims)
+	at, able := handover.After(c.now), c.withModes(victims, everyJob)
 	if k, found := c.placeOverVictims(e.demand, able, at); found {
 		slots := c.slotsOf(e.demand, k.placement)
 		chosen := map[int32]bool{}
@@ -172,17 +242,15 @@ func (c *cycle) makeRoom(e *entry, victims []victim) []victim {
 // placeOverVictims finds where a job would go if it could evict them all,
 // choosing the nodes where the fewest must go. If it finds a place it leaves them evicted.
 func (c *cycle) placeOverVictims(d *demand, victims []victim, at Time) (booking, bool) {
-	if c.notByForce.rulesOut(&c.book, d) || c.refusal(d, c.now, soft).Cause != "" {
+	if c.refusal(d, c.now, soft).Cause != "" {
 		return booking{}, false
 	}
 	for _, v := range victims {
 		c.evict(v, v.slots)
 	}
-	picks := c.place(d, search{at: at, fewHosts: d.fewHosts, victims: c.victimsByHost(d, victims, at)})
-	if picks == nil {
-		c.notByForce.add(&c.book, d, c.found+1)
-	} else if c.refusalOn(d, c.footprintOn(d, picks), at, soft).Cause == "" {
-		return booking{at, c.placement(picks)}, true
+	s := search{at: at, fewHosts: d.fewHosts, victims: c.victimsByHost(d, victims, at)}
+	if picks := c.withinLimits(d, c.place(d, s), s, soft); picks != nil {
+		return booking{at, c.placement(d, picks)}, true
 	}
 	for _, v := range victims {
 		c.spare(v, v.slots)

@@ -92,7 +92,7 @@ const (
 // priorityOf returns a job's priority and its place in backfill order.
 func (c *cycle) priorityOf(d *demand) (priority, urgency float64) {
 	priority, urgency = c.ownPoints(d)
-	return c.withFairshare(priority, urgency, c.fairshareOf(d.owner))
+	return c.withFairshare(priority, urgency, c.sharePoints(d.owner))
 }
 
 // ownPoints is priorityOf but for fairshare, which is known only once all jobs have been seen.

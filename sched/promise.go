@@ -126,10 +126,10 @@ func (c *cycle) latestStart(d *demand, limit Time, l level) booking {
 	if picks == nil {
 		return booking{}
 	}
-	k := booking{at, c.placement(picks)}
+	k := booking{at, c.placement(d, picks)}
 	if slack := c.slack(d); slack > 0 && !c.indefinite(at) {
 		if picks := c.fit(d, slack.After(at), l); picks != nil {
-			k = booking{slack.After(at), c.placement(picks)}
+			k = booking{slack.After(at), c.placement(d, picks)}
 		}
 	}
 	return k
@@ -296,7 +296,7 @@ func (c *cycle) replace(h heldPromise, cause string) {
 	if at > max(h.was.start, c.now) {
 		c.delay(h.entry, h.was.start, at, cause)
 	}
-	h.booked, h.promised = booking{at, c.placement(picks)}, true
+	h.booked, h.promised = booking{at, c.placement(h.demand, picks)}, true
 	c.enter(h.demand, h.booked)
 }
 
@@ -304,7 +304,7 @@ func (c *cycle) replace(h heldPromise, cause string) {
 func (c *cycle) advance(e *entry) {
 	c.cancel(e.demand, e.booked)
 	if picks := c.fitNow(e.demand); picks != nil {
-		c.start(e, c.placement(picks))
+		c.start(e, c.placement(e.demand, picks))
 		return
 	}
 	if e.booked.start == c.now {
@@ -402,7 +402,7 @@ func (c *cycle) whatCrowds(d *demand, host int32, during Window) string {
 func (b *book) reservationAgainst(d *demand, host int32, during Window) (first *Reservation, from Time) {
 	from = Never
 	for _, i := range b.hosts[host].reserved {
-		closed := b.closedTimes(b.reservations[i])
+		closed := b.closed[i]
 		if w := slices.IndexFunc(closed, during.Overlaps); !d.pass.admits[i] && w >= 0 && closed[w].Start < from {
 			first, from = b.reservations[i], closed[w].Start
 		}

@@ -24,7 +24,7 @@ func (c *cycle) keepProvisional(held []heldPromise) {
 				c.wakeAt(Minute.After(c.now))
 				continue
 			}
-			k = booking{at, c.placement(picks)}
+			k = booking{at, c.placement(h.demand, picks)}
 		}
 		// Like any job with a promise, it is not set aside by a limit on waiting jobs.
 		h.booked, h.giveUp, h.reason, h.overCap = k, h.wasGiveUp, Reason{}, false

@@ -10,23 +10,74 @@ import (
 
 // answers holds what questions about a plan have worked out so far.
 type answers struct {
-	byID      map[string]*entry
-	estimates map[*entry]Estimate
+	byID              map[string]*entry
+	estimates         map[*entry]Estimate
+	ids               *planIDs
+	catalog           *catalog // of the question in hand
+	upNodes, allNodes *book    // for that catalog, which need not make them anew
 }
 
 // ask locks the plan's cycle for one question, which must leave the book as it found it.
 func (p *Plan) ask() (c *cycle, done func()) {
 	p.cycle.planner.mu.Lock()
 	p.cycle.openBook()
-	return p.cycle, p.cycle.planner.mu.Unlock
+	return p.cycle, func() {
+		defer p.cycle.planner.mu.Unlock()
+		if a := &p.cycle.answers; a.catalog != nil {
+			p.cycle.pools = p.cycle.pools[:min(len(p.cycle.pools), a.ids.nextPool)]
+			a.upNodes, a.allNodes, a.catalog = a.catalog.upNodes, a.catalog.allNodes, nil
+		}
+	}
 }
 
-// demandOf does not remember a job that is in no snapshot.
-func (c *cycle) demandOf(j *Job) *demand {
-	if d := c.catalog.demands[j]; d != nil {
-		return d
+// planIDs are the pools and sets of a plan's jobs. A job that is asked about must share them.
+type planIDs struct {
+	pools             map[Credential]*pool
+	sets              map[string]*nodeSet
+	nextPool, nextSet int
+}
+
+func (c *cycle) planIDs() *planIDs {
+	ids := &planIDs{pools: map[Credential]*pool{}, sets: map[string]*nodeSet{}, nextPool: len(c.pools)}
+	note := func(d *demand) {
+		for i := range d.quotas {
+			p := d.quotas[i].pool
+			ids.pools[p.Credential], ids.nextPool = p, max(ids.nextPool, p.id+1)
+		}
+		if d.shape != nil {
+			set := d.shape.set
+			ids.sets[set.key], ids.nextSet = set, max(ids.nextSet, set.id+1)
+		}
 	}
-	return c.catalog.newDemand(j)
+	for _, d := range c.started {
+		note(d)
+	}
+	for i := range c.entries {
+		note(c.entries[i].demand)
+	}
+	return ids
+}
+
+// suppose works out a job that is in no snapshot. Anyone may ask about any job, so
+// nothing of it outlasts the question.
+func (c *cycle) suppose(j *Job) *demand {
+	a := &c.answers
+	if a.ids == nil {
+		a.ids = c.planIDs()
+	}
+	if a.catalog == nil {
+		a.catalog = newCatalog(c.layout)
+		a.catalog.known, a.catalog.upNodes, a.catalog.allNodes = *a.ids, a.upNodes, a.allNodes
+	}
+	return a.catalog.newDemand(j)
+}
+
+// demandOf returns the plan's demand for a job, or else supposes one.
+func (c *cycle) demandOf(j *Job) *demand {
+	if e := c.entryOf(j); e != nil && e.job == j {
+		return e.demand
+	}
+	return c.suppose(j)
 }
 
 // entryOf returns a job's entry if it was waiting when the cycle began, or nil.
@@ -84,10 +135,14 @@ type Gap struct {
 func (p *Plan) Gaps(like *Job) []Gap {
 	c, done := p.ask()
 	defer done()
-	d := c.catalog.newDemand(asWaiting(like))
+	d := c.suppose(asWaiting(like))
 	f, part := c.filterOf(d), Part{}
 	if len(like.Request.Parts) > 0 {
 		part = like.Request.Parts[0]
+	}
+	b := &c.book
+	if d.mayPreempt() {
+		b = c.asPreemptorsSeeIt()
 	}
 	var gaps []Gap
 	for i := range c.hosts {
@@ -95,7 +150,7 @@ func (p *Plan) Gaps(like *Job) []Gap {
 		if f.excludes(h, &part) != "" {
 			continue
 		}
-		free := c.viewOf(d, int32(i), true)
+		free := b.viewOf(d, int32(i), true)
 		least := slices.Clone(free.At(c.now))
 		for at := c.now; at < Never && least[dimCores] > 0 && least[dimTenancy] >= d.tenancy(h); {
 			gap := Gap{c.nodes[i], c.resources(least), Endless}
@@ -133,7 +188,7 @@ func (p *Plan) Place(j *Job, f Force) (Placement, error) {
 	if len(f.Hosts) > 0 {
 		forced.Request.Hosts = f.Hosts
 	}
-	d := c.catalog.newDemand(forced)
+	d := c.suppose(forced)
 	if r := cmp.Or(j.Blocked, d.refused); r.Cause != "" && (r.Cause != OverLimit || !f.IgnoreLimits) {
 		return nil, errors.New(r.Text)
 	}
@@ -144,7 +199,7 @@ func (p *Plan) Place(j *Job, f Force) (Placement, error) {
 	}
 	s := search{at: c.now, fewHosts: d.fewHosts, unreserved: f.IgnoreReservations}
 	if picks := b.withinLimits(d, b.place(d, s), s, hard); picks != nil {
-		return b.placement(picks), nil
+		return b.placement(d, picks), nil
 	}
 	picks := b.place(d, s)
 	if picks == nil {
@@ -153,7 +208,7 @@ func (p *Plan) Place(j *Job, f Force) (Placement, error) {
 	if r := b.refusalOn(d, b.footprintOn(d, picks), c.now, hard); r.Cause == NoRoom || r.Cause == ArraySlots || r.Cause != "" && !f.IgnoreLimits {
 		return nil, errors.New(r.Text)
 	}
-	return b.placement(picks), nil
+	return b.placement(d, picks), nil
 }
 
 // runningOnly returns a book of the jobs that run or start now, except one.

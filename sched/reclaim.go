@@ -36,7 +36,7 @@ func (c *cycle) reclaimFor(e *entry, set *setState) {
 	c.avoided = c.avoided[:0]
 	if picks != nil {
 		c.releaseKeptLimits(e)
-		e.booked = booking{at, c.placement(picks)}
+		e.booked = booking{at, c.placement(e.demand, picks)}
 		c.enter(e.demand, e.booked)
 	}
 }

@@ -107,7 +107,7 @@ func (s *Standing) longestGap() (gap Duration) {
 // state, so that the reservation does not wander under promises made around it.
 func (s *Standing) on(nodes []*Node, now Time, zone *time.Location) *Reservation {
 	r := &Reservation{Name: s.Name, Windows: s.windows(now, zone), Each: s.Each, ACL: s.ACL, Standing: true}
-	if s.longestGap() == 0 {
+	if len(r.Windows) == 1 && r.Windows[0].Start <= now && r.Windows[0].End > (standingDays*Day-Day).After(now) {
 		r.Windows = []Window{{r.Windows[0].Start, Never}} // each occurrence runs into the next
 	}
 	hosts := setOf(s.Hosts)

@@ -191,6 +191,9 @@ func (s *scenario) change(verb, name string, o options) {
 	case "submit":
 		j := s.newJob(name, o.words[0], o.words[1], options{s, o.words[2:]})
 		s.submit(j, cmp.Or(o.duration("runs"), j.Request.Duration()))
+	case "suppose":
+		j := s.newJob(name, o.words[0], o.words[1], options{s, o.words[2:]})
+		j.Submitted, j.Eligible, s.over[name] = s.Now, s.Now, j
 	case "used":
 		owner := sched.Owner{User: name, Group: cmp.Or(o.text("group"), "staff"), Queue: "batch"}
 		s.Usage.Charge(owner, sched.Usage{Cost: float64(o.number("corehours") * 3600)}, s.Now-1, s.Now)
@@ -288,6 +291,12 @@ func (s *scenario) holds(j *sched.Job, wait sched.Wait, x sched.Explanation, wha
 		return wait.Job != nil && wait.Promise == 0
 	case "estimated":
 		return s.plan.Estimate(j).Start == s.at(args[0])
+	case "offered":
+		var free sched.Resources
+		for _, gap := range s.plan.Gaps(j) {
+			free = sched.Resources{Cores: max(free.Cores, gap.Free.Cores), GPUs: max(free.GPUs, gap.Free.GPUs)}
+		}
+		return free.String() == args[0]
 	case "delayed":
 		return slices.ContainsFunc(s.delays, func(d sched.Delay) bool { return d.Job == j.ID && mentions(d.Why) })
 	case "preempted":

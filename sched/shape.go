@@ -9,6 +9,7 @@ import (
 type shape struct {
 	*class
 	parts     []part    // in the order in which they are placed
+	runs      []run     // the order of their tasks in the request, if it is another
 	least     footprint // on the nodes that suit its limits best
 	allowance footprint
 	keeps     bool // it must leave idle GPUs their cores and memory
@@ -22,21 +23,24 @@ type shape struct {
 // part is a Part with what it needs of a node's timeline.
 type part struct {
 	Part
-	index  int      // in the request, and in each domain
-	task   []amount // of one task
-	onNode []amount // once on each node
-	need   []amount // of one task on a node: both, and tenancy last
-	kept   []amount // the same within what idle GPUs leave
+	index       int      // among the merged parts, and in each domain
+	hostsWanted int64    // how many tasks' room there must be for it, and for larger parts that need the same hosts
+	task        []amount // of one task
+	onNode      []amount // once on each node
+	need        []amount // of one task on a node: both, and tenancy last
+	kept        []amount // the same within what idle GPUs leave
 }
 
-func (c *catalog) shapeOf(d *demand) *shape {
-	parts := mergeNamedHosts(d.job.Request.Parts)
+func (c *catalog) shapeOf(d *demand, parts []Part, runs []run) *shape {
 	class := c.classOf(d, parts)
 	most := c.allowance(d)
 	key := appendNumber(c.key[:0], int64(class.id), most.cores, most.gpus, most.memory, most.hosts)
 	for i := range parts {
-		t := &parts[i].Task
-		key = appendNumber(key, parts[i].Tasks, t.Cores, t.GPUs, int64(t.Memory), int64(t.Swap), int64(t.Disk))
+		key = appendTask(appendNumber(key, parts[i].Tasks), &parts[i].Task)
+	}
+	key = appendNumber(key, int64(len(runs)))
+	for _, r := range runs {
+		key = appendNumber(key, int64(r.part), r.tasks)
 	}
 	for _, n := range d.onNode.Named {
 		key = appendNumber(appendWords(key, n.Name), n.Count)
@@ -45,7 +49,7 @@ func (c *catalog) shapeOf(d *demand) *shape {
 	if known := c.shapes[string(key)]; known != nil {
 		return known
 	}
-	s := &shape{class: class, allowance: most, parts: make([]part, len(parts))}
+	s := &shape{class: class, allowance: most, runs: runs, parts: make([]part, len(parts))}
 	c.shapes[string(key)] = s
 	for i := range parts {
 		s.parts[i] = c.newPart(d, parts[i], i)
@@ -55,6 +59,7 @@ func (c *catalog) shapeOf(d *demand) *shape {
 		return cmp.Or(cmp.Compare(bit(a.Packed), bit(b.Packed)), cmp.Compare(b.Task.GPUs, a.Task.GPUs),
 			cmp.Compare(len(b.Properties), len(a.Properties)), cmp.Compare(b.Task.Cores, a.Task.Cores), cmp.Compare(b.Task.Memory, a.Task.Memory))
 	})
+	countRivals(s.parts)
 	s.mixed = len(parts) > 1 && s.parts[len(parts)-1].Packed
 	d.shape = s
 	c.judge(d)
@@ -66,29 +71,6 @@ func bit(set bool) uint64 {
 		return 1
 	}
 	return 0
-}
-
-// mergeNamedHosts makes one task of all that a request puts on the same host.
-func mergeNamedHosts(parts []Part) []Part {
-	if !slices.ContainsFunc(parts, func(p Part) bool { return p.Host != "" }) {
-		return parts
-	}
-	var merged []Part
-	index := map[string]int{}
-	for _, p := range parts {
-		if p.Host == "" {
-			merged = append(merged, p)
-			continue
-		}
-		if _, seen := index[p.Host]; !seen {
-			index[p.Host] = len(merged)
-			merged = append(merged, Part{Tasks: 1, Host: p.Host})
-		}
-		into := &merged[index[p.Host]]
-		into.Task = into.Task.Plus(p.Task, p.Tasks)
-		into.Properties = append(into.Properties, p.Properties...)
-	}
-	return merged
 }
 
 func (c *catalog) newPart(d *demand, from Part, index int) part {

@@ -46,7 +46,17 @@ type claim struct {
 	hasShare bool
 }
 
-func (p *Policy) claimOf(c Credential) claim {
+// targetKinds lists the kinds of credential in which the site has set a percentage.
+func (p *Policy) targetKinds() (kinds []Kind) {
+	for c, r := range p.Rules {
+		if r.Target != nil && !slices.Contains(kinds, c.Kind) {
+			kinds = append(kinds, c.Kind)
+		}
+	}
+	return kinds
+}
+
+func (p *Policy) claimOf(c Credential, targetKinds []Kind) claim {
 	rule := p.RuleFor(c)
 	switch {
 	case rule.Target != nil:
@@ -55,10 +65,8 @@ func (p *Policy) claimOf(c Credential) claim {
 		return claim{share: *rule.Share, hasShare: true}
 	}
 	// Where a site works with percentages, those that it leaves out have no target.
-	for other, r := range p.Rules {
-		if r.Target != nil && (other.Kind == c.Kind || other.Kind == User && c.Within != "") {
-			return claim{}
-		}
+	if slices.Contains(targetKinds, c.Kind) || c.Within != "" && slices.Contains(targetKinds, User) {
+		return claim{}
 	}
 	return claim{share: 1, hasShare: true}
 }
@@ -143,9 +151,9 @@ func (l *Ledger) Shares(p *Policy, now Time, also []Credential) []Share {
 	credentials := slices.Concat(l.recent(number, p.shares), also)
 	slices.SortFunc(credentials, Credential.Compare)
 	credentials = slices.Compact(credentials)
-	scopes := map[scope]claims{}
+	scopes, targetKinds := map[scope]claims{}, p.targetKinds()
 	for _, c := range credentials {
-		scopes[c.scope()] = scopes[c.scope()].plus(p.claimOf(c))
+		scopes[c.scope()] = scopes[c.scope()].plus(p.claimOf(c, targetKinds))
 	}
 	var shares []Share
 	for _, c := range credentials {
@@ -157,7 +165,7 @@ func (l *Ledger) Shares(p *Policy, now Time, also []Credential) []Share {
 			s.Used = s.Used.Plus(u.Times(l.weights[i]))
 		}
 		whole := l.cost(l.accounts[c.scope().whole()], number)
-		s.Target, s.Percent, s.Value = p.Fairshare.term(p.claimOf(c), scopes[c.scope()], s.Used.Cost, whole)
+		s.Target, s.Percent, s.Value = p.Fairshare.term(p.claimOf(c, targetKinds), scopes[c.scope()], s.Used.Cost, whole)
 		shares = append(shares, s)
 	}
 	return shares
@@ -183,7 +191,7 @@ type sharer struct {
 
 func (c *catalog) sharerOf(credential Credential) *sharer {
 	if c.sharers[credential] == nil {
-		c.sharers[credential] = &sharer{credential, c.policy.claimOf(credential), len(c.sharers)}
+		c.sharers[credential] = &sharer{credential, c.policy.claimOf(credential, c.targetKinds), len(c.sharers)}
 	}
 	return c.sharers[credential]
 }
@@ -208,9 +216,9 @@ func (s *scopeCache) of(catalog *catalog, l *Ledger, number int64) map[scope]cla
 
 // shareState is fairshare in one cycle.
 type shareState struct {
-	claims map[scope]claims
-	used   []known // by sharer
-	points []known // by owner
+	claims  map[scope]claims
+	counted []bool  // by sharer
+	points  []known // by owner
 }
 
 type known struct {
@@ -221,7 +229,7 @@ type known struct {
 // countSharers adds the claims of waiting credentials that have used nothing yet.
 func (c *cycle) countSharers() {
 	s, ledger := &c.shares, c.snapshot.Usage
-	clear(s.used)
+	clear(s.counted)
 	clear(s.points)
 	if ledger == nil {
 		return
@@ -233,10 +241,10 @@ func (c *cycle) countSharers() {
 			if who == nil {
 				continue
 			}
-			if s.used = grown(s.used, who.id); s.used[who.id].set {
+			if s.counted = grown(s.counted, who.id); s.counted[who.id] {
 				continue
 			}
-			if s.used[who.id] = (known{ledger.cost(ledger.accounts[who.Credential], number), true}); s.used[who.id].value > 0 {
+			if s.counted[who.id] = true; ledger.cost(ledger.accounts[who.Credential], number) > 0 {
 				continue
 			}
 			if shared {
@@ -257,11 +265,8 @@ func (c *cycle) shareValues(o *owner) (values [5]float64) {
 		if who == nil {
 			continue
 		}
-		if c.shares.used = grown(c.shares.used, who.id); !c.shares.used[who.id].set {
-			c.shares.used[who.id] = known{ledger.cost(ledger.accounts[who.Credential], number), true}
-		}
 		whole := ledger.cost(ledger.accounts[who.scope().whole()], number)
-		_, _, values[i] = c.policy.Fairshare.term(who.claim, c.shares.claims[who.scope()], c.shares.used[who.id].value, whole)
+		_, _, values[i] = c.policy.Fairshare.term(who.claim, c.shares.claims[who.scope()], ledger.cost(ledger.accounts[who.Credential], number), whole)
 	}
 	return values
 }
@@ -270,8 +275,13 @@ func (c *cycle) fairshareOf(o *owner) float64 {
 	c.shares.points = grown(c.shares.points, o.id)
 	points := &c.shares.points[o.id]
 	if !points.set {
-		values := c.shareValues(o)
-		*points = known{weigh(c.policy.Priority.Fairshare, c.policy.Priority.shareWeights(), values[:]), true}
+		*points = known{c.sharePoints(o), true}
 	}
 	return points.value
+}
+
+// sharePoints is fairshareOf for an owner that may be in no snapshot.
+func (c *cycle) sharePoints(o *owner) float64 {
+	values := c.shareValues(o)
+	return weigh(c.policy.Priority.Fairshare, c.policy.Priority.shareWeights(), values[:])
 }

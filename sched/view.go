@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"cmp"
 	"slices"
 
 	"lanai/sched/timeline"
@@ -110,114 +109,6 @@ func (l *layout) closedTimes(r *Reservation) []Window {
 	}
 	unseen.Start = min(unseen.Start, r.Windows[seen].Start)
 	return append(r.Windows[:seen:seen], unseen)
-}
-
-func (b *book) withholdReserved(v *view, host int32) {
-	h, partial := &b.hosts[host], false
-	for _, i := range h.reserved {
-		r := b.reservations[i]
-		if i == v.pass.inside {
-			closedFrom := b.now
-			for _, w := range r.Windows {
-				v.free.Add(closedFrom, w.Start, h.closure(), -1)
-				if closedFrom = w.End; w.Endless() {
-					closedFrom = Never
-				}
-			}
-			v.free.Add(closedFrom, Never, h.closure(), -1)
-		}
-		if !r.Each.IsZero() {
-			partial = true
-		} else if !v.pass.admits[i] {
-			for _, w := range b.closedTimes(r) {
-				v.free.Add(w.Start, w.End, h.closure(), -1)
-			}
-		}
-	}
-	if !partial {
-		return
-	}
-	edges := []Time{b.now, Never}
-	for _, t := range b.ledgers[host].tenants {
-		edges = append(edges, t.Start, t.End)
-	}
-	for _, i := range h.reserved {
-		for _, w := range b.closedTimes(b.reservations[i]) {
-			edges = append(edges, max(w.Start, b.now), min(max(w.End, b.now), Never))
-		}
-	}
-	slices.Sort(edges)
-	edges = slices.Compact(edges)
-	for i := range edges[1:] {
-		b.withholdUnfilled(v, host, Window{edges[i], edges[i+1]})
-	}
-}
-
-// withholdUnfilled handles reservations of part of a node, over a time in which
-// nothing changes. Admitted jobs fill each in turn, and the rest stays reserved.
-func (b *book) withholdUnfilled(v *view, host int32, during Window) {
-	h := &b.hosts[host]
-	var tenants []tenant
-	for _, t := range b.ledgers[host].tenants {
-		if t.Contains(during.Start) {
-			t.take = slices.Clone(t.take)
-			tenants = append(tenants, t)
-		}
-	}
-	// Jobs with no choice of reservation go first, so that their order in the book does not matter.
-	choices := func(t tenant) (n uint64) {
-		for _, i := range h.reserved {
-			n += bit(t.pass.admits[i])
-		}
-		return n
-	}
-	slices.SortFunc(tenants, func(x, y tenant) int {
-		return cmp.Or(cmp.Compare(choices(x), choices(y)), cmp.Compare(x.job.ID, y.job.ID))
-	})
-	var own []amount
-	for _, i := range h.reserved {
-		r := b.reservations[i]
-		if r.Each.IsZero() || !slices.ContainsFunc(b.closedTimes(r), during.Overlaps) {
-			continue
-		}
-		unfilled := b.appendAmounts(nil, r.Each)
-		for _, t := range tenants {
-			if t.pass.admits[i] {
-				fill(unfilled, t.take)
-			}
-		}
-		if i == v.pass.inside && v.confined {
-			own = unfilled
-		}
-		if !v.pass.admits[i] {
-			vector := make([]int64, len(h.capacity))
-			for _, a := range unfilled {
-				vector[a.Resource] = a.Quantity
-			}
-			if unfilled = h.appendSpare(unfilled, b.resources(vector), 0); v.alone {
-				unfilled = h.closure()
-			}
-			v.free.Add(during.Start, during.End, unfilled, -1)
-		}
-	}
-	for _, a := range own {
-		if excess := v.free.At(during.Start)[a.Resource] - a.Quantity; excess > 0 {
-			v.free.Add(during.Start, during.End, []amount{{Resource: a.Resource, Quantity: excess}}, -1)
-		}
-	}
-}
-
-// fill moves as much as it can from held into unfilled, lessening both.
-func fill(unfilled, held []amount) {
-	for i := range unfilled {
-		for j := range held {
-			if held[j].Resource == unfilled[i].Resource {
-				moved := min(held[j].Quantity, unfilled[i].Quantity)
-				held[j].Quantity -= moved
-				unfilled[i].Quantity -= moved
-			}
-		}
-	}
 }
 
 // drawsIn reports whether a reservation on the host admits the job at that time.

@@ -2,7 +2,10 @@
 // of jobs: a resource is an index into a vector.
 package timeline
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Time is in seconds.
 type Time int64
@@ -73,6 +76,54 @@ func (t *Timeline) Add(from, to Time, amounts []Amount, times int64) {
 		free := t.step(i)
 		for _, a := range amounts {
 			free[a.Resource] += times * a.Quantity
+		}
+	}
+}
+
+// Span is some amounts from From up to To.
+type Span struct {
+	From, To Time
+	Amounts  []Amount
+}
+
+// TakeAll takes the amounts of every span, in one pass however many there are.
+func (t *Timeline) TakeAll(spans []Span) {
+	type edge struct {
+		at          Time
+		span, times int32
+	}
+	edges := make([]edge, 0, 2*len(spans))
+	for i, s := range spans {
+		if from := max(s.From, t.times[0]); from < s.To {
+			if edges = append(edges, edge{from, int32(i), -1}); s.To < Never {
+				edges = append(edges, edge{s.To, int32(i), 1})
+			}
+		}
+	}
+	if len(edges) == 0 {
+		return
+	}
+	slices.SortFunc(edges, func(a, b edge) int { return cmp.Compare(a.at, b.at) })
+	var old Timeline
+	old.CopyFrom(t)
+	t.times, t.free = t.times[:0], t.free[:0]
+	change := make([]int64, t.width)
+	for at, step := old.times[0], 0; at < Never; {
+		for ; len(edges) > 0 && edges[0].at == at; edges = edges[1:] {
+			for _, a := range spans[edges[0].span].Amounts {
+				change[a.Resource] += int64(edges[0].times) * a.Quantity
+			}
+		}
+		t.times = append(t.times, at)
+		for resource, free := range old.step(step) {
+			t.free = append(t.free, free+change[resource])
+		}
+		if at = Never; len(edges) > 0 {
+			at = edges[0].at
+		}
+		if step+1 < len(old.times) && old.times[step+1] <= at {
+			step++
+			at = old.times[step]
 		}
 	}
 }

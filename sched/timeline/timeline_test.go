@@ -17,14 +17,20 @@ func TestAgreesWithATable(t *testing.T) {
 		for i := range table {
 			table[i] = [width]int64{4, 4}
 		}
+		var together []Span
 		for range 8 {
 			from, a := random.IntN(seconds), Amount{random.IntN(width), random.Int64N(5) - 1}
 			to := from + random.IntN(seconds-from)
-			line.Add(Time(from), Time(to), []Amount{a}, -1)
+			if random.IntN(2) == 0 {
+				line.Add(Time(from), Time(to), []Amount{a}, -1)
+			} else {
+				together = append(together, Span{Time(from), Time(to), []Amount{a}})
+			}
 			for i := from; i < to; i++ {
 				table[i][a.Resource] -= a.Quantity
 			}
 		}
+		line.TakeAll(together)
 		need, length := []Amount{{0, random.Int64N(5)}, {1, random.Int64N(5)}}, 1+random.IntN(10)
 		short := func(row [width]int64) bool { return row[0] < need[0].Quantity || row[1] < need[1].Quantity }
 		fits := func(from int) bool { return !slices.ContainsFunc(table[from:from+length], short) }
