@@ -32,6 +32,8 @@ type Job struct {
 	Submitted Time `json:"submitted"`
 	Eligible  Time `json:"eligible"`             // since when nothing has held it
 	NotBefore Time `json:"not_before,omitempty"` // qsub -a
+	// LastStarted is when a job that was requeued last began to run, or 0.
+	LastStarted Time `json:"last_started,omitempty"`
 	// Parked is since when the job has been one that can never run, or 0. Its age
 	// stands still from then.
 	Parked Time `json:"parked,omitempty"`
@@ -57,12 +59,17 @@ type Job struct {
 // End returns when a started job reaches its walltime.
 func (j *Job) End() Time { return (j.Request.Duration() + j.Paused).After(j.Started) }
 
+// ageKeptByRequeue is the most of its age that a job takes with it through a run.
+// Without a bound, a job that is requeued again and again would be the oldest for
+// ever, and would always have its turn before the rest.
+const ageKeptByRequeue = Day
+
 // Age returns for how long a waiting job has been able to compete for a start.
 func (j *Job) Age(now Time) Duration {
 	if j.Eligible == 0 && j.Submitted != 0 {
 		return 0
 	}
-	return Duration(max(cmp.Or(j.Parked, now)-j.Eligible, 0))
+	return Duration(max(cmp.Or(j.Parked, now)-max(j.Eligible, j.LastStarted-Time(ageKeptByRequeue)), 0))
 }
 
 // AskedOwner returns the credentials that the job names, before the policy adds its defaults.

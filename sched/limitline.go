@@ -14,14 +14,25 @@ func (c *cycle) capWaitingJobs() {
 			continue
 		}
 		for i := range e.quotas {
-			if q := &e.quotas[i]; q.waiting.Set && !e.promised && c.pool(q.pool).waiting >= q.waiting.Hard {
+			q := &e.quotas[i]
+			if !q.waiting.Set || e.promised {
+				continue
+			}
+			if p := c.pool(q.pool); p.waiting+p.stalled*int64(bit(e.owner.preemptible)) >= q.waiting.Hard {
 				e.reason, e.overCap = Reason{AtLimit, q.waitingText}, true
 				// Each start makes room under the cap, and nothing else would say so.
 				c.capped = true
 			}
 		}
-		for i := range e.quotas {
-			c.pool(e.quotas[i].pool).waiting += int64(bit(e.reason.Cause == ""))
+		// Preemptors may keep a preemptible job waiting for good, so after a day it
+		// stops keeping other kinds of job out of the line.
+		stalled := e.owner.preemptible && e.job.Age(c.now) >= starving
+		for i := 0; e.reason.Cause == "" && i < len(e.quotas); i++ {
+			if p := c.pool(e.quotas[i].pool); stalled {
+				p.stalled++
+			} else {
+				p.waiting++
+			}
 		}
 	}
 }
@@ -58,6 +69,7 @@ func (c *cycle) keepLimitsFor(e *entry, all bool) (atLimit bool) {
 		}
 		if at < Never {
 			c.pool(q.pool).kept, e.keepsLimits = keptLimit{e.job, q, e.draw, e.from(at)}, true
+			c.pool(q.pool).noteFirst(e.owner)
 			c.drawOn(q, &e.draw, e.from(at), 1)
 		}
 	}
@@ -72,11 +84,19 @@ type keptLimit struct {
 	during Window
 }
 
-// firstAtALimit reports whether one of the limits that a job is at is not yet kept for a higher job.
+func (p *poolBook) noteFirst(o *owner) {
+	if p.first == nil || p.first.preemptible {
+		p.first = o
+	}
+}
+
+// firstAtALimit reports whether one of the limits that a job is at is not yet kept
+// for another. A preemptible job may never get its turn, so the rest do not queue behind it.
 func (c *cycle) firstAtALimit(e *entry) bool {
 	for i := range e.quotas {
 		q := &e.quotas[i]
-		if p := c.pool(q.pool); q.Kind != clusterPool && p.kept.job == nil && !p.promised && c.shortOf(q, &e.draw, e.from(c.now), soft) >= 0 {
+		first := c.pool(q.pool).first
+		if q.Kind != clusterPool && (first == nil || first.preemptible && !e.owner.preemptible) && c.shortOf(q, &e.draw, e.from(c.now), soft) >= 0 {
 			return true
 		}
 	}

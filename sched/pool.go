@@ -12,11 +12,12 @@ type poolBook struct {
 	free timeline.Timeline
 	// dips are when bookings begin. At all other times use only falls, so a busy
 	// queue's tens of thousands of steps need not be walked for each job.
-	dips     []Time
-	running  []release // gathered while the book is opened
-	waiting  int64     // jobs considered so far
-	kept     keptLimit // for the highest job that waits at the limit
-	promised bool      // a job that waits at the limit has a promise
+	dips    []Time
+	running []release // gathered while the book is opened
+	waiting int64     // jobs considered so far
+	stalled int64     // the same, of preemptible jobs that have waited long
+	kept    keptLimit // for the highest job that waits at the limit
+	first   *owner    // of the job for which the limit is kept or promised; one that is not preemptible, if there is any
 }
 
 // release is what a running job gives back to a pool, and when.
@@ -28,7 +29,7 @@ type release struct {
 func (p *poolBook) reset(now Time) {
 	var unused [measures]int64
 	p.free.Reset(now, unused[:])
-	p.dips, p.running, p.waiting, p.kept, p.promised = p.dips[:0], p.running[:0], 0, keptLimit{}, false
+	p.dips, p.running, p.waiting, p.stalled, p.kept, p.first = p.dips[:0], p.running[:0], 0, 0, keptLimit{}, nil
 }
 
 // enterRunning books all running jobs in one sweep.

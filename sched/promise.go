@@ -59,7 +59,7 @@ func (c *cycle) bookAndCount(e *entry, k booking) {
 	e.booked = k
 	for i := 0; e.atLimit && i < len(e.quotas); i++ {
 		if q := &e.quotas[i]; c.shortOf(q, &e.draw, e.from(c.now), soft) >= 0 {
-			c.pool(q.pool).promised = true
+			c.pool(q.pool).noteFirst(e.owner)
 		}
 	}
 	c.enter(e.demand, k)

@@ -1,7 +1,9 @@
 package sched_test
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"lanai/sched"
 )
@@ -88,7 +90,7 @@ func (w *world) cycle() {
 		case sched.PreemptSuspend:
 			w.changeJob(p.Victim.ID, func(j *sched.Job) { j.State, j.Resume = sched.Suspended, true })
 		default:
-			w.changeJob(p.Victim.ID, func(j *sched.Job) { j.State, j.Placement, j.Paused = sched.Waiting, nil, 0 })
+			w.changeJob(p.Victim.ID, func(j *sched.Job) { j.State, j.Placement, j.Paused, j.LastStarted = sched.Waiting, nil, 0, j.Started })
 		}
 	}
 	if len(w.plan.Preemptions) > 0 {
@@ -120,4 +122,26 @@ func (w *world) runUntil(until sched.Time) {
 		}
 		w.Now = next
 	}
+}
+
+// String lists the jobs, for the message of a failed test.
+func (w *world) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "backfill %+v, placement %+v, preemption %s\n", w.policy.Backfill, w.policy.Placement, w.policy.Preemption.Mode)
+	for _, n := range w.Nodes {
+		fmt.Fprintf(&text, "%s: %s %v %s %s\n", n.Name, n.Capacity, n.Properties, n.Partition, n.Access)
+	}
+	for _, j := range w.Jobs {
+		fmt.Fprintf(&text, "%s %s %s %s [%s for %s] age %s: %s %v", j.ID, j.User, j.Group, j.Queue, &j.Request, j.Request.Walltime, j.Age(w.Now), j.State, j.Placement)
+		if i := slices.IndexFunc(w.plan.Waiting, func(wait sched.Wait) bool { return wait.Job == j }); i >= 0 {
+			fmt.Fprintf(&text, " place %d, %s", i, w.plan.Waiting[i].Reason.Text)
+		}
+		for _, p := range w.Promises {
+			if p.Job == j.ID {
+				fmt.Fprintf(&text, "; promised in %s on %v", sched.Duration(p.Start-w.Now), p.Placement)
+			}
+		}
+		text.WriteByte('\n')
+	}
+	return text.String()
 }

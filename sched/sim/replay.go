@@ -253,8 +253,10 @@ func (r *replay) preempt(e *entry, mode sched.PreemptMode) {
 		r.show(e, &j)
 	default: // requeued: it begins again from nothing
 		r.release(e)
+		j := e.Job.Job
+		j.LastStarted = e.Start
 		e.Fate, e.Start, e.Placement = Unstarted, 0, nil
-		r.show(e, &e.Job.Job)
+		r.show(e, &j)
 	}
 }
 
