@@ -151,7 +151,7 @@ func (c *cycle) lineUp() {
 		if p := promiseOf(j.ID); p != nil {
 			c.claims = append(c.claims, promiseClaim{p, len(c.entries)})
 		}
-		c.line = append(c.line, turn{since: j.Submitted, entry: int32(len(c.entries))})
+		c.line = append(c.line, turn{since: c.now - Time(j.Age(c.now)), entry: int32(len(c.entries))})
 		c.entries = append(c.entries, e)
 	}
 	c.countSharers()
