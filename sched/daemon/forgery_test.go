@@ -178,3 +178,18 @@ func TestAnEndForgedWhileDownGivesWayToTheTrueOne(t *testing.T) {
 	s.up()
 	s.used(4 * 3660)
 }
+
+// Each record makes lanai ask the server about its job.
+func TestAMadeUpJobIDStopsNothing(t *testing.T) {
+	s := newSite(t, node("n1", 64))
+	s.up()
+	for _, id := range []string{"all", "batch", "@head", "1", "1[].head", "1.head@elsewhere", "a b", "\x00", strings.Repeat("9", 5000) + ".head", "7.head," + "8.head"} {
+		line := s.now().Format("01/02/2006 15:04:05") + ";Q;" + id + ";queue=batch"
+		carrier := s.submitJob(pbssim.Job{Resources: "nodes=1", Attrs: other("x\n" + line + "\ny")})
+		s.reaches(carrier, "R")
+		s.reaches(s.submit("nodes=1"), "R")
+	}
+	if n := s.View().Counters.ReadErrors; n > 0 {
+		t.Errorf("%d reads failed", n)
+	}
+}

@@ -84,6 +84,7 @@ func (m *meter) hintIn(record accounting.Record) (hint store.Hint, ok bool) {
 		if run.Job.Started <= 0 || run.Hosts == "" {
 			return hint, false // it never ran
 		}
+		run.Job.Submitted = max(run.Job.Submitted, (-accounting.LongestRun).After(now))
 		if hint.Job, hint.At = run.Job, run.Job.Started; record.Kind == accounting.Ended {
 			hint.Outcome, hint.At, hint.ExitStatus = store.Completed, run.End, int(run.ExitStatus)
 		}
@@ -221,11 +222,15 @@ func (m *meter) hintedRun(job *sched.Job, started sched.Time, hint store.Hint, l
 	var r *store.Run
 	id := job.ID
 	shown, l := m.cluster.Job(id), m.launches[id]
+	earliest := hint.Earliest
+	if hint.Live && shown == nil {
+		earliest += skew - hintLag // the server has never shown the job, so it gets no benefit of the doubt
+	}
 	switch {
-	case max(started, m.progress.Since) < hint.Earliest:
-		m.refuse(id, "lanai was watching then, and saw no such run")
 	case l != nil && started >= l.At-skew && started <= launchLife.After(l.At):
 		r = m.newRun(&l.Job, started)
+	case max(started, m.progress.Since) < earliest:
+		m.refuse(id, "lanai was watching then, and saw no such run")
 	case len(job.Placement) == 0:
 		m.refuse(id, "it names no node that Torque has")
 	case shown != nil && shown.User != job.User:
@@ -251,7 +256,7 @@ func (m *meter) hintedEnd(r *store.Run, hint store.Hint) {
 			m.refuse(r.Job.ID, "the job was still running then")
 			return
 		}
-		doubtful = doubtful || hint.Irregular && !hint.Live
+		doubtful = doubtful || !hint.Live
 	case r.Outcome == store.Completed && (hint.Outcome == store.Requeued || at <= r.Ended+hintLag):
 		return // a finished job is to run again, or its end was logged twice
 	case r.Ended < hint.Earliest, hint.Live && r.Outcome != store.Vanished:
@@ -278,7 +283,7 @@ func (m *meter) roomFor(r *store.Run, end store.Hint) bool {
 		m.reading.coreSeconds = map[string]float64{}
 	}
 	used, seconds := m.reading.coreSeconds, float64(max(end.At-r.Charged, 0))
-	span := float64(m.clock.time() - min(end.Earliest, r.Charged))
+	span := float64(m.clock.time() - min(end.Earliest+skew, r.Charged))
 	for _, slot := range r.Job.Placement {
 		if n := m.cluster.Node(slot.Node); n != nil && used[slot.Node]+seconds*float64(slot.Held.Cores) > span*float64(n.Capacity.Cores) {
 			return false

@@ -250,8 +250,9 @@ func (m *meter) completed(j *torque.Job) {
 		return
 	}
 	r := m.runOf(j)
-	// A job that was deleted while it waited to run again still shows its last run.
-	if r.Outcome == store.Completed || r.Outcome == store.Requeued && r.StartCount > 0 {
+	// A job that was deleted while held at a checkpoint still shows its last run.
+	held := r.Outcome == store.Requeued && r.StartCount > 0 && !sameTime(r.Ended, r.Job.Started)
+	if r.Outcome == store.Completed || held {
 		return
 	}
 	m.confirm(r, j)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -81,6 +82,7 @@ func TestRealUsersTextChangesNoCharge(t *testing.T) {
 			for _, args := range [][]string{
 				{"-l", "other=x end=9223372036854775807\ny"},
 				{"-l", "other=x start=4000000000"},
+				{"-A", strings.ReplaceAll("x\n@;Q;batch;\n@;Q;1[].head;\n@;Q;a b;\ny", "@", began.Format("01/02/2006 15:04:05"))},
 				{"-A", "x\n" + madeUp("E", "999.head", "carol", hosts, began.Add(-time.Hour), began) + "\ny"},
 				{"-A", "x\n" + madeUp("E", bobs, "bob", l.Nodes[0]+"/0", stamp(started), began) + "\ny"},
 				{"-A", "x\n" + madeUp("E", "998.head", "alice", hosts, ahead, ahead.Add(time.Hour)) + "\ny"},
