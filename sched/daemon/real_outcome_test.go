@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,6 +26,7 @@ type labSite struct {
 	client *pbsproto.Client
 	dir    string
 	logged lockedBuffer
+	stop   func() // set by up
 }
 
 func eachLabSite(t *testing.T, nodes []string, test func(s *labSite)) {
@@ -49,7 +51,8 @@ func (s *labSite) up(settings string) {
 	running, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
 	go func() { ended <- errors.Join(s.d.Run(running), s.d.Close()) }()
-	s.t.Cleanup(func() { cancel(); must(s.t, <-ended) })
+	s.stop = sync.OnceFunc(func() { cancel(); must(s.t, <-ended) })
+	s.t.Cleanup(s.stop)
 	must(s.t, s.d.Refresh(s.t.Context()))
 }
 
