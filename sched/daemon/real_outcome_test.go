@@ -1,20 +1,25 @@
 package daemon
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"lanai/pbsproto"
+	"lanai/pbsproto/dis"
 	"lanai/pbsproto/pbslab"
+	"lanai/pbsproto/pbssim"
 	"lanai/sched"
 )
 
@@ -26,7 +31,35 @@ type labSite struct {
 	client *pbsproto.Client
 	dir    string
 	logged lockedBuffer
-	stop   func() // set by up
+	stop   func()       // set by up
+	drop   atomic.Int64 // the type of the next request that is to be lost with its connection
+}
+
+// flakyConn is a connection of the scheduler's, which a test can break.
+type flakyConn struct {
+	*net.TCPConn
+	drop *atomic.Int64
+}
+
+func (c flakyConn) Write(request []byte) (int, error) {
+	const header = len("+2+2") // the protocol and its version
+	if kind := c.drop.Load(); kind != 0 && len(request) > header && bytes.HasPrefix(request[header:], dis.AppendInt(nil, kind)) && c.drop.CompareAndSwap(kind, 0) {
+		return len(request), c.Close()
+	}
+	return c.TCPConn.Write(request)
+}
+
+func (s *labSite) flakyConfig() pbsproto.Config {
+	config := s.Config()
+	dial := config.Dial
+	config.Dial = func(ctx context.Context, d *net.Dialer, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, d, network, address)
+		if tcp, ok := conn.(*net.TCPConn); ok {
+			conn = flakyConn{tcp, &s.drop}
+		}
+		return conn, err
+	}
+	return config
 }
 
 func eachLabSite(t *testing.T, nodes []string, test func(s *labSite)) {
@@ -46,7 +79,7 @@ func eachLabSite(t *testing.T, nodes []string, test func(s *labSite)) {
 func (s *labSite) up(settings string) {
 	config, err := parseConfig(s.dir, "poll = \"5s\"\n"+settings)
 	must(s.t, err)
-	s.d, err = Open(s.t.Context(), Options{Config: config, Client: s.Config(), Log: slog.New(slog.NewTextHandler(&s.logged, nil))})
+	s.d, err = Open(s.t.Context(), Options{Config: config, Client: s.flakyConfig(), Log: slog.New(slog.NewTextHandler(&s.logged, nil))})
 	must(s.t, err)
 	running, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
@@ -115,6 +148,46 @@ func TestRealSlowPrologue(t *testing.T) {
 			return s.count("job_state", "R") == 16
 		})
 		s.t.Logf("all 16 were started in %v", time.Since(began).Round(100*time.Millisecond))
+	})
+}
+
+func TestRealPromiseOutlastsADroppedStart(t *testing.T) {
+	eachLabSite(t, []string{"n001 np=4"}, func(s *labSite) {
+		s.up("")
+		first := s.Qsub("alice", "sleep 600", "-l", "nodes=1:ppn=4")
+		s.runs(first)
+		wide := s.Qsub("bob", "sleep 600", "-l", "nodes=1:ppn=4")
+		s.staysQueued(wide)
+		small := s.Qsub("carol", "sleep 600", "-l", "nodes=1,walltime=36000")
+		s.staysQueued(small)
+		must(s.t, s.d.SetBoost(s.t.Context(), "root", []string{small}, 1000)...)
+		s.drop.Store(int64(pbssim.RunJob))
+		s.Run("qdel", first)
+		s.Eventually("a second job has started", func() bool { return s.d.View().Counters.Starts > 1 })
+		if s.drop.Load() != 0 {
+			s.t.Fatal("no start was dropped")
+		}
+		s.staysQueued(small)
+		s.runs(wide)
+	})
+}
+
+func TestRealClaimOutlastsAFailedCancel(t *testing.T) {
+	eachLabSite(t, []string{"n001 np=1"}, func(s *labSite) {
+		s.up(preempting("suspend"))
+		victim := s.Qsub("bob", "sleep 600", "-l", "nodes=1")
+		s.runs(victim)
+		urgent := s.Qsub("alice", "sleep 600", "-l", "nodes=1,walltime=600")
+		s.runs(urgent)
+		s.drop.Store(int64(pbssim.DeleteJob))
+		if s.d.Cancel(s.t.Context(), "root", []string{victim})[0] == nil {
+			s.t.Fatal("a request that was dropped has cancelled the job")
+		}
+		if !s.d.View().Job(victim).Resume {
+			s.t.Fatal("the job has lost its claim")
+		}
+		s.Run("qdel", urgent)
+		s.runs(victim)
 	})
 }
 
