@@ -28,6 +28,7 @@ type logReading struct {
 	live        bool
 	earliest    sched.Time         // no true record of this reading is older
 	coreSeconds map[string]float64 // by node: charged on the log's word alone
+	since       sched.Time         // when the time begins that coreSeconds covers
 
 	refused    int
 	firstJob   string
@@ -45,7 +46,7 @@ type logCharge struct {
 // beginReading prepares for the records that were written since the log was last read.
 func (m *meter) beginReading(live bool) {
 	r := &m.reading
-	r.live, r.coreSeconds = live, nil
+	r.live, r.coreSeconds, r.since = live, nil, sched.Never
 	r.earliest = min(max(m.progress.LogRead, m.progress.Since), m.clock.time()) - skew
 }
 
@@ -121,9 +122,15 @@ func (m *meter) isOfShownRun(hint store.Hint, shown *torque.Job) bool {
 	if !hasBegun(shown) && !hasEnded(shown) {
 		return false
 	}
-	// After a checkpoint the start that is shown is not the run's, and only the log has that.
-	if last := m.latest(shown.ID); last != nil && (showsOldStart(shown, last) || last.Restart && last.StartCount == 0) {
-		return false
+	if last := m.latest(shown.ID); last != nil {
+		// After a checkpoint the start that is shown is not the run's, and only the log has that.
+		restarted := showsOldStart(shown, last) || last.Restart && last.StartCount == 0
+		// While the log is followed, it may be ahead of the last status that was read.
+		isOpen := last.Outcome == store.Unfinished && isRun(shown, last)
+		overtaken := hint.Live && hasBegun(shown) && !isOpen && last.Job.Started+sameStart >= shown.Started
+		if restarted || overtaken {
+			return false
+		}
 	}
 	if hint.Job != nil && hint.Job.Started >= shown.Started {
 		return true
@@ -283,7 +290,8 @@ func (m *meter) roomFor(r *store.Run, end store.Hint) bool {
 		m.reading.coreSeconds = map[string]float64{}
 	}
 	used, seconds := m.reading.coreSeconds, float64(max(end.At-r.Charged, 0))
-	span := float64(m.clock.time() - min(end.Earliest+skew, r.Charged))
+	m.reading.since = min(m.reading.since, end.Earliest+skew, r.Charged)
+	span := float64(m.clock.time() - m.reading.since)
 	for _, slot := range r.Job.Placement {
 		if n := m.cluster.Node(slot.Node); n != nil && used[slot.Node]+seconds*float64(slot.Held.Cores) > span*float64(n.Capacity.Cores) {
 			return false
