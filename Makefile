@@ -85,4 +85,4 @@ BENCH ?= .
 .PHONY: bench
 
 bench: dist/lanai
-	cd admin/cli/benchmark && LANAI_BINARY=$(CURDIR)/dist/lanai $(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x
+	cd admin/bench && LANAI_BINARY=$(CURDIR)/dist/lanai $(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x

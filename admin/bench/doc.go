@@ -1,4 +1,4 @@
-// Package benchmark measures the release build of lanai beside its peers.
+// Package bench measures the release build of lanai beside its peers.
 // docs/performance.md has the results, and says what each figure includes.
 //
 // "make bench" runs everything, and "make bench BENCH=Reaction" one part. Each
@@ -11,4 +11,4 @@
 //	MAUI_PREFIX      an installed Maui, built against that Torque
 //
 // A benchmark that lacks one of these skips, and says so.
-package benchmark
+package bench

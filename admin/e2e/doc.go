@@ -1,4 +1,4 @@
-// Package endtoend holds the acceptance tests. They run the release build of
+// Package e2e holds the acceptance tests. They run the release build of
 // lanai in a real Torque cluster, submit with qsub, and check with qstat, the
 // jobs' own output and OpenSSH.
 //
@@ -7,5 +7,5 @@
 //
 // They mostly wait for Torque, so run more at once than there are cores:
 //
-//	go test -timeout 30m -parallel 6 ./admin/cli/endtoend
-package endtoend
+//	go test -timeout 30m -parallel 6 ./admin/e2e
+package e2e

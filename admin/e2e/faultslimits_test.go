@@ -1,4 +1,4 @@
-package endtoend
+package e2e
 
 import (
 	"errors"

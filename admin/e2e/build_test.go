@@ -1,4 +1,4 @@
-package endtoend
+package e2e
 
 import (
 	"debug/elf"
@@ -32,10 +32,10 @@ $(OUT)/` + driverLibrary + `: sched/gpu/collect/testdata/driver.c
 `
 
 var build = sync.OnceValue(func() (err error) {
-	if buildDir, err = os.MkdirTemp("", "lanai-endtoend"); err != nil {
+	if buildDir, err = os.MkdirTemp("", "lanai-e2e"); err != nil {
 		return err
 	}
-	cmd := exec.Command("make", "-C", "../../..", "-f", "Makefile", "-f", "-", "OUT="+buildDir,
+	cmd := exec.Command("make", "-C", "../..", "-f", "Makefile", "-f", "-", "OUT="+buildDir,
 		filepath.Join(buildDir, "lanai"), filepath.Join(buildDir, driverLibrary))
 	cmd.Stdin = strings.NewReader(rules)
 	if out, err := cmd.CombinedOutput(); err != nil {
