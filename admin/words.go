@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"lanai/sched/units"
 )
 
 const blanks = " \t\r\n"
@@ -96,6 +94,3 @@ func quoteWord(word string) string {
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
-
-// Printable is [units.Printable].
-func Printable(text string) string { return units.Printable(text) }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"lanai/sched/units"
+
 	"github.com/pelletier/go-toml/v2/unstable"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -164,12 +166,7 @@ func syntaxFault(data []byte, offset int, message string) *Fault {
 		fault.Key = key
 		fault.Problem = fmt.Sprintf("%.80q is not a number, true or false; put text in quotes", value)
 	}
-	fault.Problem = strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, fault.Problem)
+	fault.Problem = units.Printable(fault.Problem)
 	return fault
 }
 

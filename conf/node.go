@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // nodeRule is one [node."pattern"] section.
@@ -45,16 +47,16 @@ type nodeRules struct {
 }
 
 const (
-	maxNamedHosts = 5 * MaxHosts
+	maxNamedHosts = 5 * units.MaxHosts
 	maxGlobs      = 1000
 )
 
-// expand is [ExpandHosts] within the allowance of a whole file.
+// expand is [units.ExpandHosts] within the allowance of a whole file.
 func (rules *nodeRules) expand(list string) ([]string, error) {
 	if rules.hosts > maxNamedHosts {
 		return nil, fmt.Errorf("the configuration names more than %d hosts in all", maxNamedHosts)
 	}
-	hosts, err := ExpandHosts(list)
+	hosts, err := units.ExpandHosts(list)
 	rules.hosts += len(hosts)
 	return hosts, err
 }
@@ -151,3 +153,5 @@ func (c *Config) UnknownHosts(hosts []string) []string {
 	}
 	return list
 }
+
+func isGlob(host string) bool { return strings.ContainsAny(host, "*?") }

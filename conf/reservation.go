@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // standing is one [reservation.NAME] section.
@@ -28,7 +29,7 @@ func (s *standing) fields() []field {
 		bind("hosts", &s.hosts, listOf(text(`hosts in quotes, like "n[001-016]"`, func(string) bool { return true }))),
 		bind("properties", &s.Properties, names),
 		bind("partition", &s.Partition, oneName),
-		bind("nodes", &s.Count, whole[int](1, MaxHosts)),
+		bind("nodes", &s.Count, whole[int](1, units.MaxHosts)),
 		bind("cores", &s.Each.Cores, count),
 		bind("gpus", &s.Each.GPUs, count),
 		bind("memory", &s.Each.Memory, size),

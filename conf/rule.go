@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 func (c *Config) readRule(kind sched.Kind, e *entry) error {
@@ -50,7 +51,7 @@ func ruleFields(kind sched.Kind, r *sched.Rule) []field {
 }
 
 func limitFields(l *sched.Limits) []field {
-	outstanding := duration(0, maxAmount)
+	outstanding := duration(0, units.MaxAmount)
 	return []field{
 		bind("max_jobs", &l.Jobs, softOrHard(count)),
 		bind("max_cores", &l.Cores, softOrHard(count)),

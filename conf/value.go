@@ -14,6 +14,7 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // maxNumber bounds counts and weights, so that no product of them overflows.
@@ -158,7 +159,7 @@ func listOf[T any](t valueType[T]) valueType[[]T] {
 // resource. Patterns cannot: they would be taken literally, and match nothing.
 func ValidName(s string) bool {
 	return s != "" && len(s) <= 255 && !strings.ContainsFunc(s, func(r rune) bool {
-		return !unicode.IsPrint(r) || r == unicode.ReplacementChar || strings.ContainsRune(" ,:*?[]", r)
+		return units.Unsafe(r) || strings.ContainsRune(" ,:*?[]", r)
 	})
 }
 

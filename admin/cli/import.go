@@ -13,6 +13,7 @@ import (
 	"lanai/conf/maui"
 	"lanai/sched"
 	"lanai/sched/store"
+	"lanai/sched/units"
 )
 
 type importOptions struct {
@@ -102,7 +103,7 @@ func (o importOptions) importState(result *maui.Result, nodes []string, stderr i
 	}
 	fmt.Fprintf(stderr, "\nImported into %s: fairshare windows: %d, reservations: %d.\n", o.stateDir, state.Windows, len(state.Reservations))
 	for _, r := range state.Reservations {
-		fmt.Fprintf(stderr, "  %s: %s, from %s for %s\n", r.Name, conf.FormatHosts(r.Nodes),
+		fmt.Fprintf(stderr, "  %s: %s, from %s for %s\n", r.Name, units.FormatHosts(r.Nodes),
 			time.Unix(int64(r.Windows[0].Start), 0).Format(time.DateTime), sched.Duration(r.Windows[0].End-r.Windows[0].Start))
 	}
 	for _, name := range released {

@@ -6,6 +6,7 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/units"
 )
 
 // jobChanges is the result of a command that changes jobs. Failures are its error.
@@ -52,7 +53,7 @@ func (c *jobChanges) apply(jobs []*sched.Job, err error, change func(ids []strin
 		}
 	}
 	for _, cause := range distinctInOrder(causes) {
-		err = errors.Join(err, fmt.Errorf("%s %s: %s", plural(len(failed[cause]), "job"), some(failed[cause]), cause))
+		err = errors.Join(err, fmt.Errorf("%s %s: %s", units.Plural(len(failed[cause]), "job"), some(failed[cause]), cause))
 	}
 	if len(c.Jobs)+len(c.Notes) == 0 {
 		if err != nil {

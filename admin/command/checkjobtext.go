@@ -9,6 +9,7 @@ import (
 	"lanai/sched"
 	"lanai/sched/daemon"
 	"lanai/sched/store"
+	"lanai/sched/units"
 )
 
 func (c *jobReports) text(p *page) {
@@ -136,9 +137,9 @@ func (j *jobReport) text(p *page, verbose bool) {
 func (j *jobReport) requestText(p *page) {
 	for i, part := range j.Request.Parts {
 		p.line("Req[%d]  TaskCount: %d  Partition: %s", i, part.Tasks*part.Task.Cores, j.Partition)
-		where := count(part.Tasks, "node")
+		where := units.Count(part.Tasks, "node")
 		if part.Packed {
-			where = count(part.Tasks, "task") + " on any nodes"
+			where = units.Count(part.Tasks, "task") + " on any nodes"
 		}
 		if part.Host != "" {
 			where += " (" + part.Host + ")"
@@ -159,8 +160,8 @@ func (j *jobReport) requestText(p *page) {
 	if j.Request.GPUMemory > 0 {
 		also("GPU Memory", "at least "+j.Request.GPUMemory.String())
 	}
-	also("HostList", foldHosts(j.Request.Hosts))
-	also("Excluded Hosts", foldHosts(j.Request.AvoidHosts))
+	also("HostList", units.HostRanges(j.Request.Hosts))
+	also("Excluded Hosts", units.HostRanges(j.Request.AvoidHosts))
 	also("Required Reservation", j.Request.Reservation)
 	also("NodeAccess", string(j.Request.Access))
 }
@@ -188,7 +189,7 @@ func (j *jobReport) preemptionsText(p *page) {
 	const shown = 5
 	earlier := max(len(j.Preempted)-shown, 0)
 	if earlier > 0 {
-		p.line("Preempted: %s before these", count(earlier, "time"))
+		p.line("Preempted: %s before these", units.Count(earlier, "time"))
 	}
 	done := map[sched.PreemptMode]string{sched.PreemptRequeue: "requeued", sched.PreemptCancel: "cancelled", sched.PreemptSuspend: "suspended"}
 	for _, each := range j.Preempted[earlier:] {

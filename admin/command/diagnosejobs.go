@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 type jobTable struct {
@@ -104,7 +105,7 @@ func diagnoseBlocked(r *request, o reportOptions) (result, error) {
 }
 
 func (b *blockedList) text(p *page) {
-	p.line("Diagnosing blocked jobs (%s)", count(len(b.Jobs), "job"))
+	p.line("Diagnosing blocked jobs (%s)", units.Count(len(b.Jobs), "job"))
 	p.blank()
 	for i := range b.Jobs {
 		p.row(layout{0, -20, 0}, "job", b.Jobs[i].ID, b.Jobs[i].Reason.Text)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 type nodeTable struct {
@@ -154,9 +155,9 @@ type hardwareTable struct {
 func diagnoseHardware(r *request, _ reportOptions) (result, error) {
 	return &hardwareTable{Kinds: groupNodes(r.nodeUses(""), func(n *nodeUse) string {
 		// Like nodes report slightly different amounts of memory.
-		kind := fmt.Sprintf("%s, %dgb", count(n.Capacity.Cores, "core"), (n.Capacity.Memory+sched.GB/2)/sched.GB)
+		kind := fmt.Sprintf("%s, %dgb", units.Count(n.Capacity.Cores, "core"), (n.Capacity.Memory+sched.GB/2)/sched.GB)
 		if n.Capacity.GPUs > 0 {
-			kind += ", " + count(n.Capacity.GPUs, "GPU")
+			kind += ", " + units.Count(n.Capacity.GPUs, "GPU")
 		}
 		if len(n.GPUModels) > 0 {
 			kind += " (" + n.GPUModels[0] + ")"
@@ -168,6 +169,6 @@ func diagnoseHardware(r *request, _ reportOptions) (result, error) {
 func (t *hardwareTable) text(p *page) {
 	p.table([]string{"Kind", "Nodes>", "Up>", "Active>", "ProcsUsed>", "GPUsUsed>", " Hosts"}, mapped(t.Kinds, func(g *nodeGroup) []string {
 		return indentLast([]string{g.Name, whole(len(g.Nodes)), whole(g.Up), whole(g.Active),
-			fmt.Sprintf("%d/%d", g.Dedicated.Cores, g.Working.Cores), fmt.Sprintf("%d/%d", g.Dedicated.GPUs, g.Working.GPUs), foldHosts(g.Nodes)})
+			fmt.Sprintf("%d/%d", g.Dedicated.Cores, g.Working.Cores), fmt.Sprintf("%d/%d", g.Dedicated.GPUs, g.Working.GPUs), units.HostRanges(g.Nodes)})
 	}))
 }

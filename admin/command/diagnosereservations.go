@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 type bookingTable struct {
@@ -185,7 +186,7 @@ func (t *standingTable) text(p *page) {
 		p.blank()
 		p.tinted(bold, "%s", s.Name)
 		p.line("    When:   %s, from %s to %s", cmp.Or(strings.Join(s.Days, " "), "every day"), s.Start, s.End)
-		p.line("    Nodes:  %s (%s)", cmp.Or(foldHosts(s.Nodes), "none match"), eachNode(s.Each))
+		p.line("    Nodes:  %s (%s)", cmp.Or(units.HostRanges(s.Nodes), "none match"), eachNode(s.Each))
 		p.line("    Admits: %s", admitted(s.ACL))
 		switch {
 		case s.Next.Contains(t.Time) && s.Next.End == sched.Never:

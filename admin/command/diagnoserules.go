@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 func credentialReport(name, letter string, kind sched.Kind) report {
@@ -168,10 +169,10 @@ func (t *ruleTable) text(p *page) {
 		limits := cmp.Or(strings.Join(mapped(rule.Limits, limit.String), " "), none)
 		p.row(columns, word(rule.Name), whole(rule.Priority), list(rule.Flags), word(rule.DefaultQOS), list(rule.QOS), list(rule.Partitions), decimal(rule.Target, 2), " "+limits)
 		if rule.Nodes != nil {
-			p.line("  Nodes: %s", cmp.Or(foldHosts(rule.Nodes), "none, so its jobs cannot run"))
+			p.line("  Nodes: %s", cmp.Or(units.HostRanges(rule.Nodes), "none, so its jobs cannot run"))
 		}
 		if t.verbose && rule.Running > 0 {
-			p.line("  Running: %s with %s", count(rule.Running, "job"), rule.Held)
+			p.line("  Running: %s with %s", units.Count(rule.Running, "job"), rule.Held)
 		}
 	}
 }

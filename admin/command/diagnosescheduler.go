@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 type schedulerStatus struct {
@@ -83,7 +84,7 @@ func (s *schedulerStatus) text(p *page) {
 	}
 	p.line("Scheduler: %s, up since %s", s.Mode, p.stamp(s.Started))
 	p.line("  Config: %s", cmp.Or(s.Config, "the defaults"))
-	p.line("  Tracking: %s, %s, %s, %s", count(s.Nodes, "node"), count(s.Jobs, "job"), count(s.Reservations, "reservation"), count(s.Promises, "promise"))
+	p.line("  Tracking: %s, %s, %s, %s", units.Count(s.Nodes, "node"), units.Count(s.Jobs, "job"), units.Count(s.Reservations, "reservation"), units.Count(s.Promises, "promise"))
 	p.line("  Cycles: %d; the last took %.1f ms to read, %.1f to plan, %.1f to act and %.1f to record", s.Cycles, s.Cycle.Read, s.Cycle.Plan, s.Cycle.Act, s.Cycle.Record)
 	p.line("  Starts: %d (%d backfilled, %d more failed)  Preemptions: %d  Promises moved: %d", s.Starts, s.Backfills, s.FailedStarts, s.Preemptions, s.DelayedPromises)
 	p.line("  Failed writes of its state: %d", s.WriteErrors)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // diagnosis is checkjob's account of why a job waits.
@@ -119,9 +120,9 @@ func (d *diagnosis) text(p *page, verbose bool) {
 	}
 	list(bold, "Nodes:", mapped(d.Nodes, func(c nodeCause) string {
 		if verbose {
-			return c.Cause + ": " + foldHosts(c.Nodes)
+			return c.Cause + ": " + units.HostRanges(c.Nodes)
 		}
-		return c.Cause + ": " + some(strings.Split(foldHosts(c.Nodes), ","))
+		return c.Cause + ": " + some(strings.Split(units.HostRanges(c.Nodes), ","))
 	}))
 	if len(d.WaitsFor) > 0 {
 		p.paragraph(plain, "", "It waits for these running jobs to end: "+some(d.WaitsFor)+".")
@@ -131,6 +132,6 @@ func (d *diagnosis) text(p *page, verbose bool) {
 		p.paragraph(green, "", fmt.Sprintf("It is promised a start by %s (in %s), and may start sooner.", p.date(d.Promise), max(until(d.now, d.Promise), 0)))
 	}
 	if d.Ahead > 0 {
-		p.line("Ahead of it in line for the same nodes: %s.", count(d.Ahead, "job"))
+		p.line("Ahead of it in line for the same nodes: %s.", units.Count(d.Ahead, "job"))
 	}
 }

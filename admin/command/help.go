@@ -13,6 +13,7 @@ import (
 
 	"lanai/admin"
 	"lanai/conf"
+	"lanai/sched/units"
 )
 
 // Help prints a command's help if args ask for it, and reports whether they did.
@@ -65,7 +66,7 @@ func (in *invocation) writeHelp(p *page) {
 	p.line("Flags:")
 	p.lines("", flagList(in.flags))
 	p.blank()
-	p.line("%s:", plural(len(in.examples), "Example"))
+	p.line("%s:", units.Plural(len(in.examples), "Example"))
 	for _, example := range in.examples {
 		p.line("  %s", example)
 	}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"lanai/conf"
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/units"
 )
 
 const (
@@ -171,7 +171,7 @@ func (r *request) matchNodes(expression string) (nodes []*sched.Node, note strin
 	if expression == everything && keep(func(string) bool { return true }) {
 		return nodes, "", nil
 	}
-	names, _ := conf.ExpandHosts(expression) // what is no list may be a pattern
+	names, _ := units.ExpandHosts(expression) // what is no list may be a pattern
 	listed := map[string]bool{}
 	var unknown []string
 	for _, name := range names {
@@ -202,7 +202,7 @@ func (r *request) matchNodes(expression string) (nodes []*sched.Node, note strin
 }
 
 func noNodes(names []string) string {
-	return "Torque has no " + plural(len(names), "node") + " " + some(names)
+	return "Torque has no " + units.Plural(len(names), "node") + " " + some(names)
 }
 
 // selectNodes returns the nodes that any of the expressions names, or all of a
@@ -227,29 +227,4 @@ func (r *request) selectNodes(partition string, expressions []string) ([]*nodeUs
 	return slices.DeleteFunc(r.nodeUses(partition), func(n *nodeUse) bool {
 		return len(expressions) > 0 && !wanted[n.Name]
 	}), errors.Join(errs...)
-}
-
-var numberedHost = regexp.MustCompile(`^(.*?)(\d{1,9})$`)
-
-// foldHosts writes names as a host list, with ranges where they run on: n[001-004],gpu1.
-func foldHosts(names []string) string {
-	var items []string
-	for i := 0; i < len(names); {
-		last := i
-		match := numberedHost.FindStringSubmatch(names[i])
-		if match != nil {
-			var first int
-			_, _ = fmt.Sscanf(match[2], "%d", &first) // at most nine digits
-			for last+1 < len(names) && names[last+1] == fmt.Sprintf("%s%0*d", match[1], len(match[2]), first+last+1-i) {
-				last++
-			}
-		}
-		if last > i {
-			items = append(items, fmt.Sprintf("%s[%s-%s]", match[1], match[2], names[last][len(match[1]):]))
-		} else {
-			items = append(items, names[i])
-		}
-		i = last + 1
-	}
-	return strings.Join(items, ",")
 }

@@ -10,9 +10,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"lanai/conf"
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/units"
 )
 
 func TestParseTime(t *testing.T) {
@@ -97,8 +97,8 @@ func TestFoldedHostsExpandToTheSame(t *testing.T) {
 			}
 		}
 		names = distinctInOrder(names)
-		if back, err := conf.ExpandHosts(foldHosts(names)); err != nil || !slices.Equal(back, names) {
-			t.Fatalf("%v folds to %s, which is %v, %v", names, foldHosts(names), back, err)
+		if back, err := units.ExpandHosts(units.HostRanges(names)); err != nil || !slices.Equal(back, names) {
+			t.Fatalf("%v folds to %s, which is %v, %v", names, units.HostRanges(names), back, err)
 		}
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"lanai/sched"
 	"lanai/sched/daemon"
 	"lanai/sched/store"
+	"lanai/sched/units"
 )
 
 var runjobSpec = &spec{
@@ -59,7 +60,7 @@ type startedJob struct {
 
 func (s *startedJobs) text(p *page) {
 	for _, j := range s.Jobs {
-		p.line("job '%s' started on %s: %s", j.ID, count(j.Placement.Total().Cores, "proc"), describePlacement(j.Placement))
+		p.line("job '%s' started on %s: %s", j.ID, units.Count(j.Placement.Total().Cores, "proc"), describePlacement(j.Placement))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/admin"
+	"lanai/sched/units"
 )
 
 var schedctlSpec = &spec{
@@ -64,7 +65,7 @@ func (r *request) steer(what string, operands []string) (result, error) {
 		return &message{Message: text}, nil
 	}
 	step := func(cycles int64) (result, error) {
-		return said("scheduling will stop after "+count(cycles, "cycle"), r.daemon.Step(r.ctx, r.Caller.Name, int(cycles)))
+		return said("scheduling will stop after "+units.Count(cycles, "cycle"), r.daemon.Step(r.ctx, r.Caller.Name, int(cycles)))
 	}
 	switch what {
 	case "pause":

@@ -10,6 +10,7 @@ import (
 	"lanai/sched"
 	"lanai/sched/daemon"
 	"lanai/sched/store"
+	"lanai/sched/units"
 )
 
 const jobPatterns = jobForms + "\nALL or a regular expression stands for each such job that the caller may change."
@@ -56,7 +57,7 @@ func (r *request) allowedHolds(kinds []store.HoldKind) ([]store.HoldKind, error)
 }
 
 func holdNames(kinds []store.HoldKind) string {
-	return strings.Join(mapped(kinds, func(kind store.HoldKind) string { return string(kind) }), ", ") + " " + plural(len(kinds), "hold")
+	return strings.Join(mapped(kinds, func(kind store.HoldKind) string { return string(kind) }), ", ") + " " + units.Plural(len(kinds), "hold")
 }
 
 func isWaiting(j *sched.Job) bool { return j.State == sched.Waiting }

@@ -12,6 +12,7 @@ import (
 	"lanai/admin"
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 var setresSpec = &spec{
@@ -212,7 +213,7 @@ func (r *request) overlaps(res *sched.Reservation) (notes []string) {
 	for _, other := range r.view.Plan.Reservations {
 		shared := slices.DeleteFunc(slices.Clone(other.Nodes), func(name string) bool { return !ours[name] })
 		if len(shared) > 0 && slices.ContainsFunc(other.Windows, res.Windows[0].Overlaps) {
-			notes = append(notes, fmt.Sprintf("it overlaps reservation %s on %s", other.Name, foldHosts(shared)))
+			notes = append(notes, fmt.Sprintf("it overlaps reservation %s on %s", other.Name, units.HostRanges(shared)))
 		}
 	}
 	return notes
@@ -226,8 +227,8 @@ func (n *newReservation) text(p *page) {
 		p.line("reservation created")
 		p.blank()
 	}
-	p.line("reservation '%s' %s on %s (%s)", res.Name, verb, count(len(res.Nodes), "node"), count(n.Total.Cores, "task"))
-	p.line("Nodes:  %s", foldHosts(res.Nodes))
+	p.line("reservation '%s' %s on %s (%s)", res.Name, verb, units.Count(len(res.Nodes), "node"), units.Count(n.Total.Cores, "task"))
+	p.line("Nodes:  %s", units.HostRanges(res.Nodes))
 	p.line("Holds:  %s; in all %s", eachNode(res.Each), sched.Resources{Cores: n.Total.Cores, GPUs: n.Total.GPUs})
 	p.line("From:   %s (in %s)", p.stamp(w.Start), until(n.Time, w.Start))
 	if length := until(w.Start, w.End); length < sched.Endless/2 {
@@ -243,7 +244,7 @@ func (n *newReservation) text(p *page) {
 		return
 	}
 	p.blank()
-	p.tinted(yellow, "In the way, and left running: %s", count(len(n.InTheWay), "job"))
+	p.tinted(yellow, "In the way, and left running: %s", units.Count(len(n.InTheWay), "job"))
 	p.table([]string{"JOB", "USER", "HOST", "PROC>", "GPUS>", " WALLTIME ENDS"}, mapped(n.InTheWay, func(j activeJob) []string {
 		end := "never"
 		if j.Walltime > 0 {

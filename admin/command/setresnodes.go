@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 var taskCount = regexp.MustCompile(`(?i)^TASKS *(?:==?|>=) *(.*)$`)
@@ -114,11 +115,11 @@ func (r *request) layOut(res *sched.Reservation, o reserveOptions, operands []st
 	case tasks > 0:
 		chosen, res.Each, err = r.packTasks(res.Each, tasks, chosen, ranked)
 	case int(o.count) > len(chosen):
-		err = fmt.Errorf("-t asks for %s, and only %d match", count(int64(o.count), "node"), len(chosen))
+		err = fmt.Errorf("-t asks for %s, and only %d match", units.Count(int64(o.count), "node"), len(chosen))
 	case o.count > 0:
 		chosen = chosen[:o.count]
 	case len(chosen) < len(candidates):
-		notes = append(notes, fmt.Sprintf("left out for want of %s: %s", res.Each, count(len(candidates)-len(chosen), "node")))
+		notes = append(notes, fmt.Sprintf("left out for want of %s: %s", res.Each, units.Count(len(candidates)-len(chosen), "node")))
 	}
 	isChosen := map[string]bool{}
 	for _, name := range chosen {
@@ -136,7 +137,7 @@ func (r *request) coverCores(nodes []string, cores int64) ([]string, error) {
 			return nodes[:i+1], nil
 		}
 	}
-	return nil, fmt.Errorf("%s were asked for, and the nodes that match have %d", count(cores, "core"), sum)
+	return nil, fmt.Errorf("%s were asked for, and the nodes that match have %d", units.Count(cores, "core"), sum)
 }
 
 // packTasks puts tasks on the fewest nodes that can each take the same number,
@@ -151,6 +152,6 @@ func (r *request) packTasks(task sched.Resources, tasks int64, nodes []string, r
 			return fitting[:hosts], each, nil
 		}
 	}
-	return nil, task, errors.Join(fmt.Errorf("%s of %s cannot be spread evenly over the %s that match", count(tasks, "task"), task, count(len(nodes), "node")),
+	return nil, task, errors.Join(fmt.Errorf("%s of %s cannot be spread evenly over the %s that match", units.Count(tasks, "task"), task, units.Count(len(nodes), "node")),
 		hint("A reservation holds the same on each of its nodes."))
 }

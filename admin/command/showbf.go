@@ -11,6 +11,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 var showbfSpec = &spec{
@@ -204,7 +205,7 @@ func (v *backfillView) text(p *page) {
 		v.windowsText(p)
 	}
 	for _, c := range v.Without {
-		p.line("%s: %s", foldHosts(c.Nodes), c.Cause)
+		p.line("%s: %s", units.HostRanges(c.Nodes), c.Cause)
 	}
 }
 
@@ -235,9 +236,9 @@ func (v *backfillView) windowsText(p *page) {
 	}
 	for _, w := range steps(func(w backfillWindow) int64 { return w.Cores }) {
 		if w.For == 0 {
-			p.line("%3d %s available with no timelimit", w.Cores, plural(w.Cores, "proc"))
+			p.line("%3d %s available with no timelimit", w.Cores, units.Plural(w.Cores, "proc"))
 		} else {
-			p.line("%3d %s available for %13s", w.Cores, plural(w.Cores, "proc"), w.For)
+			p.line("%3d %s available for %13s", w.Cores, units.Plural(w.Cores, "proc"), w.For)
 		}
 	}
 	if len(v.Windows) == 0 {
@@ -254,7 +255,7 @@ func (v *backfillView) windowsText(p *page) {
 		if w.For != 0 {
 			length = fmt.Sprint("for ", w.For)
 		}
-		p.line("%3d %s free on %s %s", w.GPUs, plural(w.GPUs, "GPU"), count(w.GPUNodes, "node"), length)
+		p.line("%3d %s free on %s %s", w.GPUs, units.Plural(w.GPUs, "GPU"), units.Count(w.GPUNodes, "node"), length)
 	}
 	if len(gpuSteps) == 0 {
 		p.line("no GPUs free")

@@ -13,6 +13,7 @@ import (
 	"lanai/sched/daemon"
 	"lanai/sched/gpu"
 	"lanai/sched/store"
+	"lanai/sched/units"
 )
 
 var showgpusSpec = &spec{
@@ -176,7 +177,7 @@ func (v *gpuView) text(p *page) {
 		if v.Counts.Reserved > 0 {
 			reserved = whole(v.Counts.Reserved) + " reserved, "
 		}
-		p.line("%s: %d held by jobs, %d free, %s%d unavailable", count(v.Counts.Total, "GPU"), v.Counts.Held, v.Counts.Free, reserved, v.Counts.Unavailable)
+		p.line("%s: %d held by jobs, %d free, %s%d unavailable", units.Count(v.Counts.Total, "GPU"), v.Counts.Held, v.Counts.Free, reserved, v.Counts.Unavailable)
 	}
 	if v.Idle == nil {
 		return
@@ -199,5 +200,5 @@ func (v *gpuView) text(p *page) {
 		return []string{i.Job, i.User, decimal(hours(i.IdleSeconds), 2), decimal(hours(i.HeldSeconds), 2), decimal(percent(i.IdleSeconds, i.HeldSeconds), 0) + "%"}
 	}))
 	p.blank()
-	p.line("%.2f GPU-hours wasted by %s", hours(wasted), count(len(v.Idle), "job"))
+	p.line("%.2f GPU-hours wasted by %s", hours(wasted), units.Count(len(v.Idle), "job"))
 }

@@ -5,6 +5,7 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/units"
 )
 
 var showplanSpec = &spec{
@@ -57,7 +58,7 @@ type preemption struct {
 
 func (v *planView) text(p *page) {
 	section := func(title, column string, jobs []plannedJob, cell func(plannedJob) string) {
-		p.line("%s: %s", title, count(len(jobs), "job"))
+		p.line("%s: %s", title, units.Count(len(jobs), "job"))
 		if len(jobs) > 0 {
 			p.table([]string{"JOB", "USER", "QUEUE", "PROC>", "GPUS>", "WCLIMIT>", column + ">", " NODES"}, mapped(jobs, func(j plannedJob) []string {
 				return indentLast([]string{j.ID, word(j.User), word(j.Queue), whole(j.Cores), whole(j.GPUs), j.limit().String(), cell(j), describePlacement(j.Placement)})

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 var showqSpec = &spec{
@@ -212,7 +213,7 @@ func (q *queueList) overviewText(p *page) {
 	summary := func(lead, what string, u use) {
 		p.line("%-21s %4d of   %-20s (%.2f%%)", lead, u.Active, whole(u.Total)+" "+what+" Active", u.percent())
 	}
-	summary(fmt.Sprintf("%6d Active %s", len(q.Active), plural(len(q.Active), "Job")), "Processors", q.Load.Cores)
+	summary(fmt.Sprintf("%6d Active %s", len(q.Active), units.Plural(len(q.Active), "Job")), "Processors", q.Load.Cores)
 	summary("", "Nodes", q.Load.Nodes)
 	if q.Load.GPUs.Total > 0 {
 		summary("", "GPUs", q.Load.GPUs)
@@ -220,7 +221,7 @@ func (q *queueList) overviewText(p *page) {
 	p.blank()
 
 	waiting("IDLE JOBS----------------------", q.Idle)
-	p.line("%s", count(len(q.Idle), "Idle Job"))
+	p.line("%s", units.Count(len(q.Idle), "Idle Job"))
 	p.blank()
 	waiting("BLOCKED JOBS----------------", q.Blocked)
 	p.line("Total Jobs: %d   Active Jobs: %d   Idle Jobs: %d   Blocked Jobs: %d",

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 var showresSpec = &spec{
@@ -69,13 +70,13 @@ func (l *bookingList) text(p *page) {
 		if !l.verbose {
 			continue
 		}
-		p.line("    Holds %s on %s", sched.Resources{Cores: b.Total.Cores, GPUs: b.Total.GPUs}, foldHosts(b.hosts()))
+		p.line("    Holds %s on %s", sched.Resources{Cores: b.Total.Cores, GPUs: b.Total.GPUs}, units.HostRanges(b.hosts()))
 		if b.Reservation != nil {
 			p.line("    Admits %s", admitted(b.Reservation.ACL))
 		}
 	}
 	p.blank()
-	p.line("%s located", count(len(l.Reservations), "reservation"))
+	p.line("%s located", units.Count(len(l.Reservations), "reservation"))
 }
 
 // onNode is a booking's part of one node.
@@ -120,5 +121,5 @@ func (l *bookingList) nodesText(p *page) {
 			rows++
 		}
 	}
-	p.line("%s reserved", count(rows, "node"))
+	p.line("%s reserved", units.Count(rows, "node"))
 }

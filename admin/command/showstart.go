@@ -12,6 +12,7 @@ import (
 
 	"lanai/admin"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 var showstartSpec = &spec{
@@ -172,12 +173,12 @@ func (r *request) startOf(j *sched.Job) start {
 
 func (l *startList) text(p *page) {
 	for _, s := range l.Starts {
-		subject, needs := "job "+s.ID, count(s.Cores, "proc")
+		subject, needs := "job "+s.ID, units.Count(s.Cores, "proc")
 		if s.ID == "" {
 			subject = strings.TrimSuffix("a new job in queue "+s.Queue, " in queue ")
 		}
 		if s.GPUs > 0 {
-			needs += " and " + count(s.GPUs, "GPU")
+			needs += " and " + units.Count(s.GPUs, "GPU")
 		}
 		length := (&sched.Request{Walltime: s.Walltime}).Duration()
 		p.line("%s requires %s for %s", subject, needs, length)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 var showstateSpec = &spec{
@@ -48,7 +49,7 @@ func (s *clusterState) text(p *page) {
 	}
 	p.blank()
 	busy := slices.DeleteFunc(slices.Clone(s.Nodes), func(n nodeRow) bool { return len(n.Jobs) == 0 })
-	p.line("usage summary:  %s  %s", count(s.active, "active job"), count(len(busy), "active node"))
+	p.line("usage summary:  %s  %s", units.Count(s.active, "active job"), units.Count(len(busy), "active node"))
 	p.blank()
 
 	const perRow = 16

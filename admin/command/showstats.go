@@ -13,6 +13,7 @@ import (
 	"lanai/sched"
 	"lanai/sched/daemon"
 	"lanai/sched/store"
+	"lanai/sched/units"
 )
 
 var showstatsSpec = &spec{
@@ -266,6 +267,6 @@ func (s *statistics) clusterText(p *page) {
 	if s.verbose {
 		p.blank()
 		p.line("lanai active for %s, in which it ran %s and made %s (%d backfilled) and %s",
-			until(s.Started, s.Time), count(s.Cycles, "cycle"), count(s.Starts, "start"), s.Backfills, count(s.Preemptions, "preemption"))
+			until(s.Started, s.Time), units.Count(s.Cycles, "cycle"), units.Count(s.Starts, "start"), s.Backfills, units.Count(s.Preemptions, "preemption"))
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"lanai/sched"
 	"lanai/sched/daemon"
 	"lanai/sched/gpu"
+	"lanai/sched/units"
 )
 
 var topSpec = &spec{
@@ -154,7 +155,7 @@ func (r *request) topReservations() []top.Reservation {
 	list := []top.Reservation{}
 	for _, res := range r.view.Plan.Reservations {
 		if i := slices.IndexFunc(res.Windows, func(w sched.Window) bool { return w.End > r.now }); i >= 0 && len(res.Nodes) > 0 {
-			list = append(list, top.Reservation{Name: res.Name, Window: res.Windows[i], Nodes: foldHosts(res.Nodes), Each: res.Each, Standing: res.Standing})
+			list = append(list, top.Reservation{Name: res.Name, Window: res.Windows[i], Nodes: units.HostRanges(res.Nodes), Each: res.Each, Standing: res.Standing})
 		}
 	}
 	slices.SortStableFunc(list, func(a, b top.Reservation) int {

@@ -58,16 +58,6 @@ func hours(seconds float64) float64 { return seconds / float64(sched.Hour) }
 
 func megabytes(b sched.Bytes) int64 { return int64(b / sched.MB) }
 
-// count reads as "1 job" or "2 jobs".
-func count[N integer](n N, noun string) string { return whole(n) + " " + plural(n, noun) }
-
-func plural[N integer](n N, noun string) string {
-	if n == 1 {
-		return noun
-	}
-	return noun + "s"
-}
-
 // some lists the first few names, and says how many more there are.
 func some(names []string) string {
 	const shown = 8

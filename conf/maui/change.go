@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lanai/conf"
+	"lanai/sched/units"
 )
 
 // Change returns a copy of cfg with one setting changed. The name is one of
@@ -25,9 +26,9 @@ func Change(cfg *conf.Config, name, value string) (*conf.Config, error) {
 	for _, n := range c.notes {
 		switch {
 		case n.dropped():
-			return nil, errors.New(printable(fmt.Sprintf("%.200s: %s: %s", n.Text, n.Verdict, strings.Join(n.Details, "; "))))
+			return nil, errors.New(units.Printable(fmt.Sprintf("%.200s: %s: %s", n.Text, n.Verdict, strings.Join(n.Details, "; "))))
 		case len(n.Keys) == 0:
-			return nil, errors.New(printable(fmt.Sprintf("%.200s: its meaning depends on the rest of a maui.cfg; use one of the dotted keys that showconfig lists", n.Text)))
+			return nil, errors.New(units.Printable(fmt.Sprintf("%.200s: its meaning depends on the rest of a maui.cfg; use one of the dotted keys that showconfig lists", n.Text)))
 		}
 	}
 	for _, t := range c.out.tables {

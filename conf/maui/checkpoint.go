@@ -9,6 +9,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 var (
@@ -88,7 +89,7 @@ func (s *State) addReservation(name string, r record, now sched.Time) error {
 	}
 	if count > 0 && count < len(hosts) {
 		hosts = hosts[len(hosts)-count:]
-		s.warn("reservation %s: Maui does not record which %d nodes it had; it gets %s", name, count, conf.FormatHosts(hosts))
+		s.warn("reservation %s: Maui does not record which %d nodes it had; it gets %s", name, count, units.FormatHosts(hosts))
 	}
 	if !each.IsZero() {
 		s.warn("reservation %s: Maui does not record how many tasks it had; it gets one (%s) on each node", name, each)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"lanai/conf"
+	"lanai/sched/units"
 )
 
 // Maui's host expressions are regular expressions that may match anywhere in a
@@ -141,9 +141,9 @@ func ReadNodes(path string) ([]string, error) {
 		if len(words) == 0 || words[0][0] == '#' || len(words) > 1 && words[1] == "=" {
 			continue
 		}
-		hosts, err := conf.ExpandHosts(strings.TrimSuffix(words[0], ":ts"))
-		if nodes = append(nodes, hosts...); err == nil && len(nodes) > conf.MaxHosts {
-			err = fmt.Errorf("it names more than %d nodes", conf.MaxHosts)
+		hosts, err := units.ExpandHosts(strings.TrimSuffix(words[0], ":ts"))
+		if nodes = append(nodes, hosts...); err == nil && len(nodes) > units.MaxHosts {
+			err = fmt.Errorf("it names more than %d nodes", units.MaxHosts)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)

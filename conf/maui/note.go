@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
+
+	"lanai/sched/units"
 )
 
 // Position is a line of one of Maui's files.
@@ -62,16 +63,7 @@ func (n *Note) String() string {
 	if len(n.Details) > 0 {
 		text += " (" + strings.Join(n.Details, "; ") + ")"
 	}
-	return printable(text)
-}
-
-func printable(s string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, s)
+	return units.Printable(text)
 }
 
 // WriteReport accounts for every setting. What needs attention comes last,
@@ -92,7 +84,7 @@ func (r *Result) WriteReport(w io.Writer) error {
 	}
 	b.WriteString("Also different from Maui:\n")
 	for _, difference := range r.Differences {
-		fmt.Fprintf(&b, "  - %s\n", printable(difference))
+		fmt.Fprintf(&b, "  - %s\n", units.Printable(difference))
 	}
 	fmt.Fprintf(&b, "\nSettings: %d carried over, of which %d will differ; %d not needed; %d unsupported.\n",
 		counts[Carried]+counts[Differs], counts[Differs], counts[NotNeeded], counts[Unsupported])

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lanai/conf"
+	"lanai/sched/units"
 )
 
 // output is the configuration being written.
@@ -147,7 +148,7 @@ func (o *output) arrange() {
 		}
 	}
 	for t, names := range hosts {
-		t.name = conf.FormatHosts(names)
+		t.name = units.FormatHosts(names)
 	}
 	slices.SortStableFunc(o.tables, func(a, b *table) int { return cmp.Compare(a.rank(), b.rank()) })
 }
@@ -168,7 +169,7 @@ type origin struct {
 
 func (o *output) render(file string) (string, map[int]origin) {
 	lines := []string{
-		"# Made by lanai import from " + printable(filepath.Base(file)) + ", whose line numbers are given.",
+		"# Made by lanai import from " + units.Printable(filepath.Base(file)) + ", whose line numbers are given.",
 		"# Take out a key marked \"Maui's default\" to get lanai's own; lanai simulate compares them.",
 	}
 	origins := map[int]origin{}
@@ -186,7 +187,7 @@ func (o *output) render(file string) (string, map[int]origin) {
 			said := map[string]bool{}
 			for _, s := range t.settings {
 				for _, n := range s.sources {
-					if detail := printable(strings.Join(n.Details, "; ")); n.Verdict == Differs && !said[detail] {
+					if detail := units.Printable(strings.Join(n.Details, "; ")); n.Verdict == Differs && !said[detail] {
 						said[detail] = true
 						lines = append(lines, "# Differs: "+detail+".")
 					}
@@ -213,10 +214,10 @@ func cite(notes []*Note, main string) string {
 		}
 		part := "line " + numbers[0]
 		if len(numbers) > 1 {
-			part = "lines " + strings.Trim(conf.FormatHosts(numbers), "[]")
+			part = "lines " + strings.Trim(units.FormatHosts(numbers), "[]")
 		}
 		if file != main {
-			part += " of " + printable(filepath.Base(file))
+			part += " of " + units.Printable(filepath.Base(file))
 		}
 		parts = append(parts, part)
 	}

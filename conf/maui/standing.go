@@ -12,6 +12,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // standing collects the attributes of one standing reservation.
@@ -198,7 +199,7 @@ func (s *standing) where(c *converter) error {
 			// Only [node] sections take wildcards, so a property marks the nodes.
 			mark := "reserved-" + s.out.name
 			list.note.say("Maui matches it anywhere in a name; --nodes gives an exact list")
-			t := c.out.table("node", conf.FormatHosts(hosts))
+			t := c.out.table("node", units.FormatHosts(hosts))
 			if old := t.byKey["properties"]; old != nil {
 				t.setList("properties", append(old.list, mark), append(old.sources, list.note)...)
 			} else {
@@ -209,7 +210,7 @@ func (s *standing) where(c *converter) error {
 			if hostCount = len(hosts); c.nodes == nil {
 				list.note.say("taken as whole names, though Maui also matches longer ones; --nodes gives an exact list")
 			}
-			s.set("hosts", conf.Quote(conf.FormatHosts(hosts)), "HOSTLIST")
+			s.set("hosts", conf.Quote(units.FormatHosts(hosts)), "HOSTLIST")
 		}
 	}
 	if len(properties) > 0 {

@@ -12,6 +12,7 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/store"
+	"lanai/sched/units"
 )
 
 // maxStateSize is the size of the largest of Maui's state files that is read.
@@ -39,7 +40,7 @@ func (s *State) Released(held []*sched.Reservation) (names []string) {
 }
 
 func (s *State) warn(format string, args ...any) {
-	s.Warnings = append(s.Warnings, printable(fmt.Sprintf(format, args...)))
+	s.Warnings = append(s.Warnings, units.Printable(fmt.Sprintf(format, args...)))
 }
 
 // ReadState reads the checkpoint and the fairshare windows in Maui's home

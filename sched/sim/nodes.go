@@ -10,6 +10,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 const nodesExample = "16:ppn=32:gpus=8:mem=256gb"
@@ -125,7 +126,7 @@ func describeNode(words []string, inFile bool) (sched.Node, error) {
 }
 
 func (c *cluster) addHosts(list string, model sched.Node) error {
-	names, err := conf.ExpandHosts(list)
+	names, err := units.ExpandHosts(list)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // Variant is a configuration to try.
@@ -127,7 +128,7 @@ func digits[N ~int | ~int64](n N) string { return strconv.FormatInt(int64(n), 10
 
 // textCell keeps a spreadsheet from taking a user's text for a formula.
 func textCell(text string) string {
-	if text = printable(text); text != "" && strings.ContainsRune("=+-@", rune(text[0])) {
+	if text = units.Printable(text); text != "" && strings.ContainsRune("=+-@", rune(text[0])) {
 		return "'" + text
 	}
 	return text

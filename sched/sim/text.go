@@ -6,10 +6,10 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // How much of a long list the text shows. JSON has all of it.
@@ -20,16 +20,16 @@ const (
 
 // WriteText writes the report as a table with a column for each run.
 func (r *Report) WriteText(w io.Writer) error {
-	lines := []string{fmt.Sprintf("%s: %s on %s with %s", r.Format, counted(r.Jobs, "job"), counted(r.Nodes, "node"), r.Capacity)}
+	lines := []string{fmt.Sprintf("%s: %s on %s with %s", r.Format, units.Count(r.Jobs, "job"), units.Count(r.Nodes, "node"), r.Capacity)}
 	for _, l := range r.LeftOut {
-		lines = append(lines, fmt.Sprintf("Left out %s: %s (first at %s)", counted(l.Count, "record"), l.Why, l.First))
+		lines = append(lines, fmt.Sprintf("Left out %s: %s (first at %s)", units.Count(l.Count, "record"), l.Why, l.First))
 	}
 	lines = slices.Concat(lines, r.Notes, []string{""}, aligned(slices.Concat(r.figureRows(), r.shareRows())))
 	for _, run := range r.Runs {
 		lines = append(lines, run.remarks()...)
 	}
 	for i := range lines {
-		lines[i] = printable(lines[i])
+		lines[i] = units.Printable(lines[i])
 	}
 	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
 	return err
@@ -119,10 +119,10 @@ func (r *Report) shareRows() [][]string {
 func (x *Run) remarks() []string {
 	var lines []string
 	for _, refusal := range x.Refusals[:min(len(x.Refusals), refusalsShown)] {
-		lines = append(lines, fmt.Sprintf("%s: %s cannot run (first: %s): %s", x.Config, counted(refusal.Jobs, "job"), refusal.First, refusal.Why))
+		lines = append(lines, fmt.Sprintf("%s: %s cannot run (first: %s): %s", x.Config, units.Count(refusal.Jobs, "job"), refusal.First, refusal.Why))
 	}
 	if more := len(x.Refusals) - refusalsShown; more > 0 {
-		lines = append(lines, fmt.Sprintf("%s: %s; --json and --schedule list all", x.Config, counted(more, "more reason")))
+		lines = append(lines, fmt.Sprintf("%s: %s; --json and --schedule list all", x.Config, units.Count(more, "more reason")))
 	}
 	for _, warning := range x.Warnings {
 		lines = append(lines, x.Config+": "+warning)
@@ -155,35 +155,6 @@ func aligned(rows [][]string) []string {
 	return lines
 }
 
-// span writes a time in its two largest units.
-func span(seconds float64) string {
-	switch d := sched.Duration(math.Round(seconds)); {
-	case d >= sched.Day:
-		return fmt.Sprintf("%dd%02dh", d/sched.Day, d%sched.Day/sched.Hour)
-	case d >= sched.Hour:
-		return fmt.Sprintf("%dh%02dm", d/sched.Hour, d%sched.Hour/sched.Minute)
-	case d >= sched.Minute:
-		return fmt.Sprintf("%dm%02ds", d/sched.Minute, d%sched.Minute)
-	default:
-		return fmt.Sprintf("%ds", d)
-	}
-}
-
 func percent(p float64) string { return fmt.Sprintf("%.1f%%", p) }
 
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// printable keeps what a trace holds from steering a terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, text)
-}
+func span(seconds float64) string { return units.Duration(math.Round(seconds)).Brief() }

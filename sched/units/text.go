@@ -1,7 +1,7 @@
-// Package units writes values for people to read. It imports nothing else of lanai's.
 package units
 
 import (
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -20,4 +20,17 @@ func Printable(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// Count reads as "1 job" or "2 jobs".
+func Count[N ~int | ~int64](n N, noun string) string {
+	return strconv.FormatInt(int64(n), 10) + " " + Plural(n, noun)
+}
+
+// Plural returns the form of a regular noun that goes with n.
+func Plural[N ~int | ~int64](n N, noun string) string {
+	if n == 1 {
+		return noun
+	}
+	return noun + "s"
 }

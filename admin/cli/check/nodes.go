@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
-	"lanai/conf"
 	"lanai/sched"
 	"lanai/sched/gpu"
 	"lanai/sched/torque"
+	"lanai/sched/units"
 )
 
 func (r *Report) checkNodes(s *site) {
@@ -28,7 +28,7 @@ func (r *Report) checkNodes(s *site) {
 	}
 	r.add(OK, "nodes", fmt.Sprintf("%d, with %s", len(names), sched.Resources{Cores: cores, GPUs: gpus}))
 	if len(down) > 0 {
-		r.add(Warning, "nodes", conf.FormatHosts(down)+": down. See that pbs_mom runs there")
+		r.add(Warning, "nodes", units.FormatHosts(down)+": down. See that pbs_mom runs there")
 	}
 	r.checkUnsupportedNodes(s.Nodes)
 	for _, unknown := range s.config.UnknownHosts(names) {
@@ -45,7 +45,7 @@ func (r *Report) checkUnsupportedNodes(nodes []*torque.Node) {
 		}
 	}
 	for _, why := range slices.Sorted(maps.Keys(hosts)) {
-		r.add(Warning, "nodes", conf.FormatHosts(hosts[why])+": gets no jobs, as "+why)
+		r.add(Warning, "nodes", units.FormatHosts(hosts[why])+": gets no jobs, as "+why)
 	}
 }
 
@@ -74,7 +74,7 @@ func (r *Report) checkGPUs(nodes []*torque.Node) {
 				mend = append(mend, qmgr("set node %s gpus = %s", name, strconv.Itoa(t.raise))...)
 			}
 		}
-		r.add(t.level, "gpus", conf.FormatHosts(hosts[t])+": "+t.text, mend...)
+		r.add(t.level, "gpus", units.FormatHosts(hosts[t])+": "+t.text, mend...)
 	}
 }
 

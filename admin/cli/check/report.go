@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"lanai/admin"
+	"lanai/sched/units"
 )
 
 // Level says how bad a finding is.
@@ -53,9 +53,9 @@ func (r *Report) Count(level Level) (count int) {
 func (r *Report) WriteText(w io.Writer) error {
 	var page strings.Builder
 	for _, f := range r.Findings {
-		fmt.Fprintf(&page, "%-7s  %-10s  %s\n", f.Level, f.Topic, admin.Printable(f.Text))
+		fmt.Fprintf(&page, "%-7s  %-10s  %s\n", f.Level, f.Topic, units.Printable(f.Text))
 		for _, command := range f.Mend {
-			fmt.Fprintf(&page, "%23s%s\n", "", admin.Printable(command))
+			fmt.Fprintf(&page, "%23s%s\n", "", units.Printable(command))
 		}
 	}
 	fmt.Fprintf(&page, "\nFaults: %d. Warnings: %d.\n", r.Count(Fault), r.Count(Warning))

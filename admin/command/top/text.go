@@ -58,27 +58,19 @@ func scale(c Count, steps int) int {
 
 func (c Count) String() string { return fmt.Sprintf("%d/%d", c.Held, c.Total) }
 
-// brief writes a duration in its two largest units.
+// brief writes a duration in its two largest units, or in one if the second is zero.
 func brief(d sched.Duration) string {
-	two := func(large, small sched.Duration, largeUnit, smallUnit string) string {
-		if rest := d % large / small; rest > 0 {
-			return fmt.Sprintf("%d%s%02d%s", d/large, largeUnit, rest, smallUnit)
-		}
-		return fmt.Sprintf("%d%s", d/large, largeUnit)
-	}
 	switch {
 	case d < 0:
 		return "over"
 	case d >= sched.Endless/2:
 		return "none"
-	case d >= sched.Day:
-		return two(sched.Day, sched.Hour, "d", "h")
-	case d >= sched.Hour:
-		return two(sched.Hour, sched.Minute, "h", "m")
-	case d >= sched.Minute:
-		return two(sched.Minute, sched.Second, "m", "s")
 	}
-	return fmt.Sprintf("%ds", d)
+	text := units.Duration(d).Brief()
+	if d >= sched.Minute && text[len(text)-3:len(text)-1] == "00" {
+		return text[:len(text)-3]
+	}
+	return text
 }
 
 // A column of a table is as wide as its cells need, up to most.

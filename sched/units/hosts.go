@@ -1,4 +1,4 @@
-package conf
+package units
 
 import (
 	"fmt"
@@ -102,48 +102,75 @@ func expandRanges(ranges string, room int) ([]string, error) {
 	return numbers, nil
 }
 
-func isGlob(host string) bool { return strings.ContainsAny(host, "*?") }
+var (
+	// A host's name is a prefix, its last number and a suffix.
+	numberedHost      = regexp.MustCompile(`^(.*?)(\d{1,9})(\D*)$`)
+	hostEndingInDigit = regexp.MustCompile(`^(.*?)(\d{1,9})()$`)
+)
 
-var numberedHost = regexp.MustCompile(`^(.*?)(\d{1,9})(\D*)$`)
+// A hostRange is hosts whose numbers count up by one. A name with no number is
+// a range of its own, with only a prefix.
+type hostRange struct{ prefix, first, last, suffix string }
 
-// FormatHosts is the reverse of [ExpandHosts]: it writes neighbours in the list
-// that differ only in their last number as a range.
+func (r hostRange) numbers() string {
+	if r.first == r.last {
+		return r.first
+	}
+	return r.first + "-" + r.last
+}
+
+// with writes the range's prefix and suffix around a list of numbers.
+func (r hostRange) with(numbers string) string {
+	if strings.ContainsAny(numbers, "-,") {
+		numbers = "[" + numbers + "]"
+	}
+	return r.prefix + numbers + r.suffix
+}
+
+// foldHosts gathers neighbours in the list into ranges.
+func foldHosts(hosts []string, numbered *regexp.Regexp) (ranges []hostRange) {
+	for len(hosts) > 0 {
+		r, length := hostRange{prefix: hosts[0]}, 1
+		if match := numbered.FindStringSubmatch(hosts[0]); match != nil {
+			r = hostRange{match[1], match[2], match[2], match[3]}
+			first, _ := strconv.Atoi(r.first) // at most nine digits
+			for ; length < len(hosts); length++ {
+				next := fmt.Sprintf("%0*d", len(r.first), first+length)
+				if hosts[length] != r.prefix+next+r.suffix {
+					break
+				}
+				r.last = next
+			}
+		}
+		ranges, hosts = append(ranges, r), hosts[length:]
+	}
+	return ranges
+}
+
+// FormatHosts is the reverse of [ExpandHosts], as short as it can be without
+// changing the order: n[001-004,007],gpu1.
 func FormatHosts(hosts []string) string {
 	var items []string
-	for len(hosts) > 0 {
-		first := numberedHost.FindStringSubmatch(hosts[0])
-		var numbers []string
-		for _, host := range hosts {
-			match := numberedHost.FindStringSubmatch(host)
-			if match == nil || match[1] != first[1] || match[3] != first[3] {
+	for ranges := foldHosts(hosts, numberedHost); len(ranges) > 0; {
+		head := ranges[0]
+		numbers := []string{head.numbers()}
+		for _, r := range ranges[1:] {
+			if head.first == "" || r.first == "" || r.prefix != head.prefix || r.suffix != head.suffix {
 				break
 			}
-			numbers = append(numbers, match[2])
+			numbers = append(numbers, r.numbers())
 		}
-		if len(numbers) > 1 {
-			items = append(items, first[1]+"["+formatRanges(numbers)+"]"+first[3])
-		} else {
-			items = append(items, hosts[0])
-		}
-		hosts = hosts[max(len(numbers), 1):]
+		items, ranges = append(items, head.with(strings.Join(numbers, ","))), ranges[len(numbers):]
 	}
 	return strings.Join(items, ",")
 }
 
-func formatRanges(numbers []string) string {
-	var ranges []string
-	for len(numbers) > 0 {
-		first, _ := strconv.Atoi(numbers[0]) // at most nine digits
-		n := 1
-		for n < len(numbers) && numbers[n] == fmt.Sprintf("%0*d", len(numbers[0]), first+n) {
-			n++
-		}
-		if n > 1 {
-			ranges = append(ranges, numbers[0]+"-"+numbers[n-1])
-		} else {
-			ranges = append(ranges, numbers[0])
-		}
-		numbers = numbers[n:]
+// HostRanges is like [FormatHosts], but gives each range an item of its own, so
+// that the list may be split at any comma: n[001-004],n007,gpu1.
+func HostRanges(hosts []string) string {
+	var items []string
+	for _, r := range foldHosts(hosts, hostEndingInDigit) {
+		items = append(items, r.with(r.numbers()))
 	}
-	return strings.Join(ranges, ",")
+	return strings.Join(items, ",")
 }

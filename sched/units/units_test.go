@@ -1,4 +1,4 @@
-package conf
+package units
 
 import (
 	"slices"
@@ -6,14 +6,12 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
-
-	"lanai/sched"
 )
 
 func TestParseDuration(t *testing.T) {
-	for text, want := range map[string]sched.Duration{
+	for text, want := range map[string]Duration{
 		"90m": 5400, "2d": 172800, "1w": 604800, "1h 30m": 5400, "1.5H": 5400, "01:30:00": 5400,
-		"1:00:00:01": 86401, "168:00:00": 604800, "45": 45, "10:00": 36000, "INFINITY": sched.Endless,
+		"1:00:00:01": 86401, "168:00:00": 604800, "45": 45, "10:00": 36000, "INFINITY": Endless,
 	} {
 		if got, err := ParseDuration(text); got != want || err != nil {
 			t.Errorf("%s: got %d, %v; want %d", text, got, err, want)
@@ -27,7 +25,7 @@ func TestParseDuration(t *testing.T) {
 }
 
 func TestParseSize(t *testing.T) {
-	for text, want := range map[string]sched.Bytes{"0": 0, "10b": 10, "512mb": 512 << 20, "4 GB": 4 << 30, "1.5TiB": 1536 << 30, "2g": 2 << 30} {
+	for text, want := range map[string]Bytes{"0": 0, "10b": 10, "512mb": 512 << 20, "4 GB": 4 << 30, "1.5TiB": 1536 << 30, "2g": 2 << 30} {
 		if got, err := ParseSize(text); got != want || err != nil {
 			t.Errorf("%s: got %d, %v; want %d", text, got, err, want)
 		}
@@ -58,14 +56,34 @@ func TestExpandHosts(t *testing.T) {
 
 func TestFormatsAreReadBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		d := sched.Duration(rapid.Int64Range(0, int64(sched.Endless)).Draw(t, "duration"))
+		d := Duration(rapid.Int64Range(0, int64(Endless)).Draw(t, "duration"))
 		if got, err := ParseDuration(FormatDuration(d)); got != d {
 			t.Fatalf("%s: got %d, %v", FormatDuration(d), got, err)
 		}
 		hosts := rapid.SliceOfNDistinct(rapid.StringMatching(`(n|r1n)[0189]{0,3}(\.ib)?`), 1, 30, rapid.ID).Draw(t, "hosts")
 		slices.Sort(hosts)
-		if got, err := ExpandHosts(FormatHosts(hosts)); !slices.Equal(got, hosts) {
-			t.Fatalf("%s: got %v, %v", FormatHosts(hosts), got, err)
+		for _, list := range []string{FormatHosts(hosts), HostRanges(hosts)} {
+			if got, err := ExpandHosts(list); !slices.Equal(got, hosts) {
+				t.Fatalf("%s: got %v, %v", list, got, err)
+			}
 		}
 	})
+}
+
+func TestHostListsAreFolded(t *testing.T) {
+	hosts := strings.Fields("n08 n09 n10 n12 head login r1.ib r2.ib gpu1")
+	if got, want := FormatHosts(hosts), "n[08-10,12],head,login,r[1-2].ib,gpu1"; got != want {
+		t.Errorf("FormatHosts gives %s, want %s", got, want)
+	}
+	if got, want := HostRanges(hosts), "n[08-10],n12,head,login,r1.ib,r2.ib,gpu1"; got != want {
+		t.Errorf("HostRanges gives %s, want %s", got, want)
+	}
+}
+
+func TestBrief(t *testing.T) {
+	for d, want := range map[Duration]string{59: "59s", 60: "1m00s", 7500: "2h05m", 3*Day + 4*Hour + 1: "3d04h"} {
+		if got := d.Brief(); got != want {
+			t.Errorf("%d: got %s, want %s", d, got, want)
+		}
+	}
 }
