@@ -1,6 +1,9 @@
-// Package admin is the way in to a running scheduler: an SSH server, a local
-// socket, the prompt they share, and a client for each. It settles who is
-// calling and with what role, and leaves what they may do to [Commands].
+// Package admin says who is calling the scheduler, with what role, and what a
+// call is. It holds what the packages below it share, and imports none of them.
+//
+// A call goes from admin/client to admin/server, which identifies the caller and
+// hands the connection to admin/shell. The shell reads each command and gives it
+// to [Commands], which admin/command implements.
 package admin
 
 import (
@@ -73,10 +76,10 @@ type Terminal struct {
 	Size    Size        // when the command began
 	Resized <-chan Size // the latest size after a change; need not be read; closed after the command
 
-	// Keys is raw input for a full-screen view, without echo. Once the command
+	// Keys is raw input for a full-screen command, without echo. Once the command
 	// has returned, a Read that is still waiting gets io.EOF and takes nothing
 	// from the prompt. Ctrl-C cancels the context instead of arriving here,
-	// unless the view has had the terminal send it as an escape sequence.
+	// unless the command has had the terminal send it as an escape sequence.
 	Keys io.Reader
 }
 
@@ -90,3 +93,10 @@ type Commands interface {
 	// is the one being typed and may be empty.
 	Complete(caller Caller, words []string) []string
 }
+
+// Exit codes that do not come from a command.
+const (
+	ExitFailure     = 1
+	ExitUsage       = 2   // the line could not be split into words
+	ExitInterrupted = 130 // as a shell reports SIGINT
+)

@@ -32,8 +32,8 @@ func getent(ctx context.Context, database, key string) ([]string, error) {
 	return strings.Split(string(entry), ":"), nil
 }
 
-// getentLogin returns the name of a uid, or "" if the directory has none.
-func getentLogin(uid uint32) (string, error) {
+// LoginOf returns the name of a uid, or "" if the directory has none.
+func LoginOf(uid uint32) (string, error) {
 	fields, err := getent(context.Background(), "passwd", strconv.FormatUint(uint64(uid), 10))
 	if len(fields) == 0 {
 		return "", err

@@ -85,32 +85,58 @@ func Default() *Config {
 
 // Load reads the file at path. An empty path means [DefaultPath], which need not exist.
 func Load(path string) (*Config, error) {
-	name := cmp.Or(path, DefaultPath)
+	name, root, err := loadDocument(path)
+	if err != nil {
+		return nil, err
+	}
+	return build(name, root)
+}
+
+// LoadSocket is [Load] for admin.socket alone. It overlooks faults in other keys,
+// so that "lanai reload" still reaches the scheduler to be told of them.
+func LoadSocket(path string) (string, error) {
+	_, root, err := loadDocument(path)
+	if err != nil {
+		return "", err
+	}
+	if written := root.find("admin", "socket"); written != nil {
+		if socket, err := socketPath.parse(written); err == nil {
+			return socket, nil
+		}
+	}
+	return Default().Admin.Socket, nil
+}
+
+// loadDocument returns no name and an empty document if path is empty and the default file is missing.
+func loadDocument(path string) (name string, root *entry, err error) {
+	name = cmp.Or(path, DefaultPath)
 	file, err := os.Open(name)
 	if path == "" && errors.Is(err, fs.ErrNotExist) {
-		return Default(), nil
+		return "", newTable("", 0), nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the configuration: %w", err)
+		return "", nil, fmt.Errorf("read the configuration: %w", err)
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
 	if err != nil {
-		return nil, fmt.Errorf("read the configuration: %w", err)
+		return "", nil, fmt.Errorf("read the configuration: %w", err)
 	}
-	return parse(name, data)
+	root, fault := parseDocument(data)
+	if fault != nil {
+		fault.File = name
+		return "", nil, Faults{fault}
+	}
+	return name, root, nil
 }
 
 // Parse reads a configuration. Its error is [Faults].
-func Parse(data []byte) (*Config, error) { return parse("", data) }
-
-func parse(path string, data []byte) (*Config, error) {
+func Parse(data []byte) (*Config, error) {
 	root, fault := parseDocument(data)
 	if fault != nil {
-		fault.File = path
 		return nil, Faults{fault}
 	}
-	return build(path, root)
+	return build("", root)
 }
 
 func build(path string, root *entry) (*Config, error) {

@@ -360,3 +360,19 @@ func BenchmarkParseLargeSite(b *testing.B) {
 		mustParse(b, text.String())
 	}
 }
+
+func TestLoadSocketOverlooksOtherFaults(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lanai.toml")
+	for text, want := range map[string]string{
+		"nonsense = 1\n[admin]\nsocket = \"/run/other.sock\"": "/run/other.sock",
+		"nonsense = 1\n[admin]\nsocket = \"off\"":             "",
+		"admin = 1": Default().Admin.Socket,
+	} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := LoadSocket(path); got != want || err != nil {
+			t.Errorf("%q: got %q, %v; want %q", text, got, err, want)
+		}
+	}
+}

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"unicode"
 
-	"lanai/sched/units"
-
 	"github.com/pelletier/go-toml/v2/unstable"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"lanai/sched/units"
 )
 
 // entry is a table or a value as it was written, with its order and its line.

@@ -7,6 +7,8 @@ import (
 	"lanai/sched"
 )
 
+var socketPath = orWord(off, filePath)
+
 // fields lists the top of the file.
 func (c *Config) fields() []field {
 	p := c.Policy
@@ -25,7 +27,7 @@ func (c *Config) fields() []field {
 		),
 		section("admin",
 			bind("listen", &c.Admin.Listen, address),
-			bind("socket", &c.Admin.Socket, orWord(off, filePath)),
+			bind("socket", &c.Admin.Socket, socketPath),
 			bind("admin_keys", &c.Admin.AdminKeys, filePath),
 			bind("operator_keys", &c.Admin.OperatorKeys, filePath),
 			bind("viewer_keys", &c.Admin.ViewerKeys, filePath),

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
-	"lanai/admin"
 	"lanai/admin/cli/demo"
+	"lanai/admin/client"
 )
 
 func newDemoCommand() *cobra.Command {
@@ -33,7 +33,7 @@ func newDemoCommand() *cobra.Command {
 			defer stop()
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-			code, err := runDemo(ctx, nodes, args, admin.Stdio{In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr()})
+			code, err := runDemo(ctx, nodes, args, client.Stdio{In: cmd.InOrStdin(), Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr()})
 			switch {
 			case ctx.Err() != nil:
 				return exitStatus(128 + syscall.SIGINT)
@@ -50,7 +50,7 @@ func newDemoCommand() *cobra.Command {
 	return cmd
 }
 
-func runDemo(ctx context.Context, nodes int, args []string, stdio admin.Stdio) (exitCode int, err error) {
+func runDemo(ctx context.Context, nodes int, args []string, stdio client.Stdio) (exitCode int, err error) {
 	cluster, err := demo.Start(nodes)
 	if err != nil {
 		return 0, err
@@ -78,27 +78,27 @@ func runDemo(ctx context.Context, nodes int, args []string, stdio admin.Stdio) (
 	}
 	background.Go(func() error { return cluster.Run(running, s.daemon) })
 
-	client, sshLine, err := cluster.Login(s.admin)
+	remote, sshLine, err := cluster.Login(s.admin)
 	if err != nil {
 		return 0, err
 	}
 	if interactive {
-		if _, err := client.Run(ctx, []string{"top", "--lines", "15"}, stdio); err != nil {
+		if _, err := remote.Run(ctx, []string{"top", "--lines", "15"}, stdio); err != nil {
 			return 0, err
 		}
 		fmt.Fprint(stdio.Out, demo.Tour(s.daemon.View(), sshLine))
 	}
 	if len(args) > 0 || interactive {
-		return client.Run(ctx, args, stdio)
+		return remote.Run(ctx, args, stdio)
 	}
 	// With no command at all, as under "docker run" without -it, there is still something to see.
 	input := &watchedReader{Reader: stdio.In}
-	exitCode, err = client.Run(ctx, nil, admin.Stdio{In: input, Out: stdio.Out, Err: stdio.Err})
+	exitCode, err = remote.Run(ctx, nil, client.Stdio{In: input, Out: stdio.Out, Err: stdio.Err})
 	if err != nil || input.gave.Load() {
 		return exitCode, err
 	}
 	defer fmt.Fprintln(stdio.Err, "\nRun the demo on a terminal for the admin shell, or give it a command: lanai demo showq")
-	return client.Run(ctx, []string{"top"}, stdio)
+	return remote.Run(ctx, []string{"top"}, stdio)
 }
 
 func isTerminal[Stream any](stream Stream) bool {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"lanai/admin"
 	"lanai/admin/cli/demo"
+	"lanai/admin/client"
 )
 
 // demoOutput runs the demo, and checks that it leaves nothing behind.
@@ -110,12 +110,12 @@ func TestTheDemosSSHLineAndTourWork(t *testing.T) {
 	go func() { stopped <- s.run(ctx) }()
 	defer func() { stop(); check(<-stopped) }()
 	check(cluster.WarmUp(ctx, s.daemon))
-	client, sshLine, err := cluster.Login(s.admin)
+	remote, sshLine, err := cluster.Login(s.admin)
 	check(err)
 
 	_, rest, _ := strings.Cut(demo.Tour(s.daemon.View(), sshLine), "checkjob")
 	var out strings.Builder
-	code, err := client.Run(ctx, []string{"checkjob", strings.Fields(rest)[0]}, admin.Stdio{Out: &out, Err: &out})
+	code, err := remote.Run(ctx, []string{"checkjob", strings.Fields(rest)[0]}, client.Stdio{Out: &out, Err: &out})
 	if check(err); code != 0 || !strings.Contains(out.String(), "promise") {
 		t.Errorf("the tour's job: exit %d\n%s", code, &out)
 	}

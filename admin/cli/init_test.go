@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"lanai/admin"
+	"lanai/admin/server"
 )
 
 // describeTree gives the mode and the content or target of all below root.
@@ -147,7 +148,7 @@ func TestInitAddsAnAdminKeyOnce(t *testing.T) {
 	for range 2 {
 		invokeCLI(t, 0, "init", "--root", root, "--admin-key", file, "--admin-key", file)
 	}
-	if usable, faults := admin.CheckKeys(admin.Access{AdminKeys: keys}); usable != 1 || len(faults) > 0 {
+	if usable, faults := server.CheckKeys(admin.Access{AdminKeys: keys}); usable != 1 || len(faults) > 0 {
 		t.Errorf("%d usable keys, and %v", usable, faults)
 	}
 }

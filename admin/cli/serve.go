@@ -19,6 +19,7 @@ import (
 	"lanai/admin"
 	"lanai/admin/command"
 	"lanai/admin/metrics"
+	"lanai/admin/server"
 	"lanai/conf"
 	"lanai/sched/daemon"
 	"lanai/sched/store"
@@ -127,7 +128,7 @@ func feedWatchdog(ctx context.Context, running *atomic.Pointer[daemon.Daemon]) {
 // service is a scheduler with its ways in. The demo runs one too.
 type service struct {
 	daemon  *daemon.Daemon
-	admin   *admin.Server
+	admin   *server.Server
 	metrics *metrics.Server // nil if off
 }
 
@@ -140,7 +141,7 @@ func openService(ctx context.Context, options daemon.Options) (*service, error) 
 		return nil, err
 	}
 	config := s.daemon.View().Config // newer than the options' after a wait as standby
-	s.admin, err = admin.Listen(admin.Options{
+	s.admin, err = server.Listen(server.Options{
 		Listen: config.Admin.Listen, Socket: config.Admin.Socket, StateDir: config.StateDir, Access: accessIn(config),
 		Greeting: "lanai " + Version() + ". Type help for the commands.", Log: options.Log,
 	})

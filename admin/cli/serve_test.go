@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"lanai/admin"
+	"lanai/admin/client"
 	"lanai/pbsproto/pbssim"
 )
 
@@ -67,7 +67,7 @@ func TestServeUnderSystemd(t *testing.T) {
 		t.Helper()
 		for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 			var out strings.Builder
-			_, err := admin.Local{Socket: socket}.Run(t.Context(), args, admin.Stdio{In: strings.NewReader(""), Out: &out, Err: &out})
+			_, err := client.Local{Socket: socket}.Run(t.Context(), args, client.Stdio{In: strings.NewReader(""), Out: &out, Err: &out})
 			check(err)
 			if strings.Contains(out.String(), want) {
 				return

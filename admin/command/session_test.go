@@ -21,6 +21,7 @@ import (
 
 	"lanai/admin"
 	"lanai/admin/cli"
+	"lanai/admin/server"
 	"lanai/conf"
 	"lanai/pbsproto/pbssim"
 )
@@ -119,9 +120,9 @@ func (n namedCaller) Run(ctx context.Context, call admin.Call) int {
 func (s *session) openDoors() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	s.cancel = cancel
-	serve := func(o admin.Options, commands admin.Commands) (*admin.Server, error) {
+	serve := func(o server.Options, commands admin.Commands) (*server.Server, error) {
 		o.StateDir = s.path("state")
-		server, err := admin.Listen(o)
+		server, err := server.Listen(o)
 		if err == nil {
 			s.servers.Go(func() { _ = server.Serve(ctx, commands) })
 		}
@@ -129,11 +130,11 @@ func (s *session) openDoors() error {
 	}
 	for name, role := range logins {
 		caller := admin.Caller{Name: name, User: name, Role: role, Via: admin.ViaSocket}
-		if _, err := serve(admin.Options{Socket: s.path(name + ".sock")}, namedCaller{s.tree, caller}); err != nil {
+		if _, err := serve(server.Options{Socket: s.path(name + ".sock")}, namedCaller{s.tree, caller}); err != nil {
 			return err
 		}
 	}
-	server, err := serve(admin.Options{Listen: "127.0.0.1:0", Socket: s.path("admin.sock"), Access: admin.Access{
+	server, err := serve(server.Options{Listen: "127.0.0.1:0", Socket: s.path("admin.sock"), Access: admin.Access{
 		AdminKeys: s.path("admin.keys"), OperatorKeys: s.path("operator.keys"), ViewerKeys: s.path("viewer.keys"),
 	}}, s.tree)
 	if err != nil {

@@ -1,9 +1,13 @@
 package units
 
 import (
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Unsafe reports whether a character could move the cursor, start an escape
@@ -33,4 +37,10 @@ func Plural[N ~int | ~int64](n N, noun string) string {
 		return noun
 	}
 	return noun + "s"
+}
+
+// WithoutBOM reads text that may begin with a byte-order mark, as Windows editors
+// write it. It drops the mark, and turns UTF-16 into UTF-8.
+func WithoutBOM(text io.Reader) io.Reader {
+	return transform.NewReader(text, textunicode.BOMOverride(transform.Nop))
 }

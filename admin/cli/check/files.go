@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lanai/admin"
+	"lanai/admin/server"
 	"lanai/conf"
 )
 
@@ -93,7 +94,7 @@ func (r *Report) checkKeys(a conf.Admin) {
 	if a.Listen == "" {
 		return
 	}
-	usable, faults := admin.CheckKeys(admin.Access{AdminKeys: a.AdminKeys, OperatorKeys: a.OperatorKeys, ViewerKeys: a.ViewerKeys})
+	usable, faults := server.CheckKeys(admin.Access{AdminKeys: a.AdminKeys, OperatorKeys: a.OperatorKeys, ViewerKeys: a.ViewerKeys})
 	for _, fault := range faults {
 		r.add(Warning, "keys", fault.Error())
 	}

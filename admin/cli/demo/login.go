@@ -14,7 +14,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
-	"lanai/admin"
+	"lanai/admin/client"
+	"lanai/admin/server"
 	"lanai/sched"
 	"lanai/sched/daemon"
 )
@@ -42,11 +43,11 @@ func (c *Cluster) makeKey() error {
 
 // Login returns two ways to the administrator's shell: a client, and a command
 // line for OpenSSH that neither reads nor changes the user's own ~/.ssh.
-func (c *Cluster) Login(server *admin.Server) (client admin.Remote, sshLine string, err error) {
+func (c *Cluster) Login(server *server.Server) (remote client.Remote, sshLine string, err error) {
 	address := server.SSHAddr()
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
-		return client, "", fmt.Errorf("the SSH port did not open: %w", err)
+		return remote, "", fmt.Errorf("the SSH port did not open: %w", err)
 	}
 	config, knownHosts := filepath.Join(c.dir, "ssh"), filepath.Join(c.dir, "known_hosts")
 	err = errors.Join(
@@ -55,8 +56,8 @@ func (c *Cluster) Login(server *admin.Server) (client admin.Remote, sshLine stri
 	if strings.ContainsAny(config, " \t'\"$&;()*?") {
 		config = "'" + strings.ReplaceAll(config, "'", `'\''`) + "'"
 	}
-	client = admin.Remote{Host: address, Signer: c.signer, HostKey: server.HostKey()}
-	return client, fmt.Sprintf("ssh -F %s -p %s admin@%s", config, port, host), err
+	remote = client.Remote{Host: address, Signer: c.signer, HostKey: server.HostKey()}
+	return remote, fmt.Sprintf("ssh -F %s -p %s admin@%s", config, port, host), err
 }
 
 // Tour says what to try first.

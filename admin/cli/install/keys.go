@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"lanai/admin"
+	"lanai/admin/server"
 )
 
 // ReadKeys returns the lines of a file of public keys, if lanai would accept them all.
@@ -18,7 +19,7 @@ func ReadKeys(path string) ([][]byte, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
-	usable, faults := admin.CheckKeys(admin.Access{AdminKeys: path})
+	usable, faults := server.CheckKeys(admin.Access{AdminKeys: path})
 	if len(faults) > 0 {
 		return nil, faults[0]
 	}
