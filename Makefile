@@ -48,7 +48,7 @@ dist: $(ARCHES:%=dist/linux-%/lanai) $(COMPLETIONS)
 	set -e; for arch in $(ARCHES); do \
 		name=lanai-$(VERSION)-linux-$$arch; \
 		mkdir $(RELEASE)/$$name; \
-		cp -R dist/linux-$$arch/lanai $(COMPLETIONS) $(wildcard README.md LICENSE docs) $(RELEASE)/$$name; \
+		cp -R dist/linux-$$arch/lanai $(COMPLETIONS) $(wildcard README.md CHANGELOG.md LICENSE docs) $(RELEASE)/$$name; \
 		tar -C $(RELEASE) --owner=0 --group=0 -czf $(RELEASE)/$$name.tar.gz $$name; \
 		rm -r $(RELEASE)/$$name; \
 		cp dist/linux-$$arch/lanai $(RELEASE)/$$name; \

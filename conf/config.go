@@ -61,6 +61,9 @@ type Admin struct {
 // Metrics says where Prometheus metrics and the health check are served.
 type Metrics struct {
 	Listen string // empty for off
+	// ShowNames has the metrics name users, groups and accounts even where the
+	// server's query_other_jobs is off.
+	ShowNames bool
 }
 
 // Default returns the configuration of a site that has no file.

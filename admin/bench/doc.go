@@ -1,9 +1,10 @@
 // Package bench measures the release build of lanai beside its peers.
-// docs/performance.md has the results, and says what each figure includes.
+// docs/performance.md has the current figures, and says what each figure includes.
 //
 // "make bench" runs everything, and "make bench BENCH=Reaction" one part. Each
-// benchmark takes its own samples, so it is run with -benchtime=1x. A table of
-// figures, ratios and targets is printed at the end. A missed target fails nothing.
+// benchmark takes its own samples, so it is run with -benchtime=1x. A table is
+// printed at the end, with each figure beside its peer's and beside the target
+// that the benchmark sets for it. A missed target fails nothing.
 //
 //	LANAI_BINARY     the program to measure
 //	TORQUE_PREFIXES  as for package pbslab; the first is used, with its pbs_sched

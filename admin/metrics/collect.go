@@ -22,8 +22,12 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	var s scrape
 	v, now := c.source.View(), c.source.Now()
-	// The port takes no credentials, so it names only whom a stranger may be told of.
-	public := v.SeenBy("")
+	// The port takes no credentials, so unless the site says otherwise it names
+	// only whom a stranger may be told of.
+	public := v
+	if !v.Config.Metrics.ShowNames {
+		public = v.SeenBy("")
+	}
 	s.scheduler(v, now)
 	// A cluster that has never been read is not an empty one.
 	if !v.LastRead.IsZero() {

@@ -29,11 +29,12 @@ func must(t *testing.T, err error) {
 // site is a scheduler whose history of idle GPUs is given.
 type site struct {
 	*daemon.Daemon
-	t       *testing.T
-	sim     *pbssim.Server
-	url     string
-	idle    []store.IdleGPUs
-	idleErr error
+	t         *testing.T
+	sim       *pbssim.Server
+	url       string
+	idle      []store.IdleGPUs
+	idleErr   error
+	showNames bool
 }
 
 func (s *site) IdleGPUs(context.Context, sched.Time) ([]store.IdleGPUs, error) {
@@ -47,7 +48,7 @@ func open(t *testing.T, s *site) *site {
 	must(t, err)
 	t.Cleanup(func() { must(t, s.sim.Close()) })
 	config := conf.Default()
-	config.StateDir, config.Torque.Wake = t.TempDir(), ""
+	config.StateDir, config.Torque.Wake, config.Metrics.ShowNames = t.TempDir(), "", s.showNames
 	s.Daemon, err = daemon.Open(t.Context(), daemon.Options{Config: config, Client: s.sim.Config()})
 	must(t, err)
 	server, err := Listen("127.0.0.1:0", s, nil)
@@ -167,4 +168,19 @@ func TestAPortInUseNamesItsKey(t *testing.T) {
 	if _, err := Listen(strings.TrimPrefix(s.url, "http://"), s, nil); err == nil || !strings.Contains(err.Error(), "metrics.listen") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAPrivateServersUsersAreNamedOnlyIfTheSiteAsks(t *testing.T) {
+	scrape := func(showNames bool, wantLines ...string) string {
+		s := open(t, &site{idle: []store.IdleGPUs{{User: "bob", IdleSeconds: 60}}, showNames: showNames})
+		must(t, s.sim.SetQueryOtherJobs(false))
+		_, err := s.sim.Submit(pbssim.Job{User: "alice", Hold: true})
+		must(t, err)
+		s.schedule(0)
+		return s.get("/metrics", http.StatusOK, wantLines...)
+	}
+	if text := scrape(false, `lanai_gpu_idle_last_day_seconds{user="(other)"} 60`); strings.Contains(text, "alice") || strings.Contains(text, "bob") {
+		t.Error("users are named by default")
+	}
+	scrape(true, `lanai_gpu_idle_last_day_seconds{user="bob"} 60`, `lanai_share_target_ratio{kind="user",name="alice"} 1`)
 }
