@@ -1,8 +1,8 @@
-// Package sched is the scheduling core: a [Snapshot] of the cluster and a
-// [Policy] go in, and a [Plan] comes out. It has no clock, does no I/O and never
-// depends on map order, so the same input always gives the same plan. Live
-// scheduling, monitor mode, replay, showstart and showbf all call it.
+// Package sched is lanai's model of a cluster: jobs, nodes, resources, reservations,
+// the site's policy, and the decisions and reasons that come of them. It holds data and
+// what follows from one value alone. It decides nothing, has no clock and does no I/O.
 //
-// Nothing handed to the core may change afterwards. To change a job, a node or
-// the policy, pass a new value: a [Planner] remembers its work by pointer.
+// A [Snapshot] and a [Policy] are what package planner plans from. Once handed over,
+// a job, a node or a policy must not change: pass a new value instead, because the
+// planner remembers its work by pointer.
 package sched

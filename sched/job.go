@@ -1,10 +1,6 @@
 package sched
 
-import (
-	"cmp"
-	"slices"
-	"strings"
-)
+import "cmp"
 
 // JobState is where a job stands.
 type JobState string
@@ -40,7 +36,7 @@ type Job struct {
 	// FailedToStart is set once a start has failed through the job's own fault. It
 	// may still use free nodes, but no job is preempted for it.
 	FailedToStart bool `json:"failed_to_start,omitempty"`
-	// Blocked is set when something that the core cannot see keeps the job from
+	// Blocked is set when something that the planner cannot see keeps the job from
 	// starting: a hold, a dependency, or a request that cannot be honoured.
 	Blocked    Reason   `json:"blocked,omitzero"`
 	Override   Override `json:"override,omitzero"`
@@ -87,124 +83,3 @@ type Override struct {
 
 // AskedQOS returns the QOS that the job's owner wants, or "".
 func (j *Job) AskedQOS() string { return cmp.Or(j.Override.Chosen, j.QOS) }
-
-// Request is what a job asks for.
-type Request struct {
-	Parts    []Part   `json:"parts"`              // the first host of the first runs the script
-	Walltime Duration `json:"walltime,omitempty"` // 0 for none
-	// Named holds resources counted once for the whole job: from the cluster where
-	// it has that name (a licence), else on each of the job's nodes.
-	Named       []Named  `json:"named,omitempty"`
-	Features    []string `json:"features,omitempty"`   // properties or GPU models of every node
-	GPUMemory   Bytes    `json:"gpu_memory,omitempty"` // the least for each GPU
-	Hosts       []string `json:"hosts,omitempty"`      // if any, use only these
-	AvoidHosts  []string `json:"avoid_hosts,omitempty"`
-	NodeSets    []string `json:"node_sets,omitempty"` // all nodes share one of these properties
-	Partition   string   `json:"partition,omitempty"`
-	Reservation string   `json:"reservation,omitempty"` // run only inside this one
-	Access      Access   `json:"access,omitempty"`
-}
-
-// Part is a number of identical tasks. No task spans nodes, and different
-// parts go to different hosts unless they are Packed or name the same host.
-type Part struct {
-	Tasks int64     `json:"tasks"`
-	Task  Resources `json:"task"` // with at least one core, and nothing Named
-	// Packed lets a host take any number of the tasks, as for procs=N. Otherwise
-	// each has a host of its own, as for nodes=N.
-	Packed     bool     `json:"packed,omitempty"`
-	Host       string   `json:"host,omitempty"`
-	Properties []string `json:"properties,omitempty"`
-}
-
-// Limits on one request, far above any real cluster. They keep sums from overflowing.
-const (
-	MaxParts     = 10_000
-	MaxTasks     = 10_000_000
-	MaxTaskCount = 1_000_000 // cores, GPUs or a named resource
-	MaxJobSize   = 65536 * TB
-)
-
-// Duration returns how long the job is planned for.
-func (r *Request) Duration() Duration {
-	if r.Walltime <= 0 {
-		return Endless
-	}
-	return min(r.Walltime, Endless)
-}
-
-// Total returns the sum of all tasks.
-func (r *Request) Total() Resources {
-	var total Resources
-	for i := range r.Parts {
-		total = total.Plus(r.Parts[i].Task, r.Parts[i].Tasks)
-	}
-	return total
-}
-
-// Hostcount returns the fewest hosts that the request names outright.
-func (r *Request) Hostcount() int64 {
-	var hosts int64
-	for i := range r.Parts {
-		if r.Parts[i].Packed {
-			hosts++
-		} else {
-			hosts += r.Parts[i].Tasks
-		}
-	}
-	return hosts
-}
-
-// Slot is what a job holds on one node, as Torque is told. Named resources are
-// not listed: they follow from the request.
-type Slot struct {
-	Node string    `json:"node"`
-	Held Resources `json:"held"`
-}
-
-// Withheld returns what a slot keeps from other jobs on its node, where its job has
-// that access. A job that is alone on a node keeps all of it. Limits count this, and
-// fairshare charges for it.
-func (s *Slot) Withheld(n *Node, access Access) Resources {
-	kept := s.Held
-	if access == Exclusive || n.Access == Exclusive {
-		kept.Cores, kept.GPUs, kept.Memory = max(kept.Cores, n.Capacity.Cores), max(kept.GPUs, n.Capacity.GPUs), max(kept.Memory, n.Capacity.Memory)
-	}
-	return kept
-}
-
-// Placement lists a job's slots, each node once. The first runs the script.
-type Placement []Slot
-
-// Total returns the sum of all slots.
-func (p Placement) Total() Resources {
-	var total Resources
-	for i := range p {
-		total = total.Plus(p[i].Held, 1)
-	}
-	return total
-}
-
-// String says what the request asks of nodes, as in "2 nodes of 4 cores, 1 GPU".
-func (r *Request) String() string {
-	const shown = 4
-	var words []string
-	for _, p := range r.Parts[:min(len(r.Parts), shown)] {
-		word := plural(p.Tasks, "node")
-		if p.Packed {
-			word = plural(p.Tasks, "task")
-		}
-		word = cmp.Or(p.Host, word) + " with " + p.Task.String()
-		if properties := slices.Concat(p.Properties, r.Features); len(properties) > 0 {
-			word += " (" + strings.Join(properties, ", ") + ")"
-		}
-		words = append(words, word)
-	}
-	if len(r.Parts) > shown {
-		words = append(words, plural(len(r.Parts)-shown, "more part"))
-	}
-	if len(r.Named) > 0 {
-		words = append(words, Resources{Named: r.Named}.String())
-	}
-	return strings.Join(words, " + ")
-}

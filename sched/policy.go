@@ -17,9 +17,22 @@ type Policy struct {
 	Zone  *time.Location // of standing reservations and of times in explanations
 }
 
+// Clock writes a time as explanations show it, by the site's clock.
+func (p *Policy) Clock(t Time) string {
+	return time.Unix(int64(t), 0).In(p.Zone).Format("Mon Jan 2 15:04:05")
+}
+
 // Weight scales one term of the priority. A Cap above zero bounds the term from
 // above before it is scaled.
 type Weight struct{ Weight, Cap float64 }
+
+// Of returns the points that a value is worth.
+func (w Weight) Of(value float64) float64 {
+	if w.Cap > 0 && value > w.Cap {
+		value = w.Cap
+	}
+	return w.Weight * value
+}
 
 // PriorityPolicy weighs the four components of a job's priority:
 //
@@ -53,6 +66,11 @@ type PriorityPolicy struct {
 	ShortestWalltime Duration
 	// AtLeastOne raises lower priorities to 1, so that those jobs go in order of arrival.
 	AtLeastOne bool
+}
+
+// ShareWeights returns the fairshare weights in the order of Kinds.
+func (p *PriorityPolicy) ShareWeights() []Weight {
+	return []Weight{p.UserShare, p.GroupShare, p.AccountShare, p.QueueShare, p.QOSShare}
 }
 
 // Curve turns a credential's target and its part of the usage into a priority term.
@@ -150,7 +168,8 @@ type PreemptionPolicy struct {
 	MinRunTime Duration // a job is safe until it has run this long
 }
 
-func (p *PreemptionPolicy) off() bool { return p.Mode == PreemptOff || p.Mode == "" }
+// Off reports whether nothing is ever preempted.
+func (p *PreemptionPolicy) Off() bool { return p.Mode == PreemptOff || p.Mode == "" }
 
 // StrongShareWeight is the default weight for a kind of credential in which the
 // site has set shares or targets: enough to deliver them under constant demand.

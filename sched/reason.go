@@ -12,7 +12,7 @@ const (
 	StartFailed Cause = "start failed"
 )
 
-// Causes that the core finds.
+// Causes that the planner finds.
 const (
 	NotYet       Cause = "start time"
 	QueueStopped Cause = "queue stopped"
@@ -27,7 +27,7 @@ const (
 	Preempting   Cause = "preempting" // its victims are on their way out
 )
 
-// Reason is the first thing that keeps a job waiting. [Plan.Explain] gives all of them.
+// Reason is the first thing that keeps a job waiting. An explanation gives all of them.
 type Reason struct {
 	Cause Cause  `json:"cause"`
 	Text  string `json:"text"` // plain words; may hold text that users wrote

@@ -4,33 +4,20 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"lanai/sched/units"
 )
 
 // Bytes is an amount of memory or disk.
-type Bytes int64
+type Bytes = units.Bytes
 
-// Sizes, in Torque's sense: each is 1024 of the one before.
+// Common sizes.
 const (
-	KB Bytes = 1 << (10 * (iota + 1))
-	MB
-	GB
-	TB
+	KB = units.KB
+	MB = units.MB
+	GB = units.GB
+	TB = units.TB
 )
-
-// String writes b in the largest of Torque's units that keeps it readable.
-func (b Bytes) String() string {
-	switch {
-	case b == 0:
-		return "0"
-	case b%TB == 0:
-		return fmt.Sprintf("%dtb", b/TB)
-	case b%GB == 0 || b >= 100*GB:
-		return fmt.Sprintf("%dgb", b/GB)
-	case b%MB == 0 || b >= 100*MB:
-		return fmt.Sprintf("%dmb", b/MB)
-	}
-	return fmt.Sprintf("%dkb", (b+KB-1)/KB)
-}
 
 // Named is a count of a resource that the site defines, such as a licence.
 type Named struct {
@@ -93,10 +80,10 @@ func (r Resources) IsZero() bool { return r.Equal(Resources{}) }
 func (r Resources) String() string {
 	var words []string
 	if r.Cores != 0 {
-		words = append(words, plural(r.Cores, "core"))
+		words = append(words, units.Count(r.Cores, "core"))
 	}
 	if r.GPUs != 0 {
-		words = append(words, plural(r.GPUs, "GPU"))
+		words = append(words, units.Count(r.GPUs, "GPU"))
 	}
 	for i, size := range []Bytes{r.Memory, r.Swap, r.Disk} {
 		if size != 0 {
@@ -110,11 +97,4 @@ func (r Resources) String() string {
 		return "nothing"
 	}
 	return strings.Join(words, ", ")
-}
-
-func plural[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

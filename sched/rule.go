@@ -5,83 +5,6 @@ import (
 	"slices"
 )
 
-// Kind is a kind of credential.
-type Kind string
-
-// The kinds. The last three are one user within something else.
-const (
-	User          Kind = "user"
-	Group         Kind = "group"
-	Account       Kind = "account"
-	QueueKind     Kind = "queue"
-	QOS           Kind = "qos"
-	UserInGroup   Kind = "user in group"
-	UserInAccount Kind = "user in account"
-	UserInQueue   Kind = "user in queue"
-)
-
-// Kinds lists the kinds that have rules of their own.
-var Kinds = []Kind{User, Group, Account, QueueKind, QOS}
-
-// Everyone is the name of the rule that each credential of its kind falls back on.
-const Everyone = "*"
-
-// Credential is something that jobs belong to, are limited by and are charged to.
-type Credential struct {
-	Kind   Kind   `json:"kind"`
-	Name   string `json:"name"`
-	Within string `json:"within,omitempty"` // the group, account or queue, for a user in one
-}
-
-// String reads as "user alice" or "user alice in queue batch".
-func (c Credential) String() string {
-	if c.Within != "" {
-		return "user " + c.Name + string(c.Kind[len(User):]) + " " + c.Within
-	}
-	return string(c.Kind) + " " + c.Name
-}
-
-// Compare orders credentials by kind, then by what they are within, then by name.
-func (c Credential) Compare(o Credential) int {
-	return cmp.Or(cmp.Compare(c.Kind, o.Kind), cmp.Compare(c.Within, o.Within), cmp.Compare(c.Name, o.Name))
-}
-
-// Unlimited lifts a limit that would be inherited.
-const Unlimited int64 = 1 << 60
-
-// Bound is one limit. Past Soft a job starts only where nothing else can, and
-// gets no promise. The zero Bound is not set, and inherits.
-type Bound struct {
-	Set  bool  `json:"-"`
-	Soft int64 `json:"soft"`
-	Hard int64 `json:"hard"`
-}
-
-// Limit returns a Bound that is n at both levels.
-func Limit(n int64) Bound { return Bound{Set: true, Soft: n, Hard: n} }
-
-// Limits bound what a credential's jobs hold together.
-type Limits struct {
-	Jobs        Bound
-	Cores       Bound
-	GPUs        Bound
-	Memory      Bound // bytes
-	Nodes       Bound // each job's hosts, added up
-	CoreSeconds Bound // cores × walltime still to run
-	GPUSeconds  Bound
-	WaitingJobs Bound // how many of the highest are considered; the rest wait unseen
-	Walltime    Bound // seconds, of any one job
-}
-
-func (l Limits) or(o Limits) Limits {
-	return Limits{
-		Jobs: cmp.Or(l.Jobs, o.Jobs), Cores: cmp.Or(l.Cores, o.Cores), GPUs: cmp.Or(l.GPUs, o.GPUs),
-		Memory: cmp.Or(l.Memory, o.Memory), Nodes: cmp.Or(l.Nodes, o.Nodes),
-		CoreSeconds: cmp.Or(l.CoreSeconds, o.CoreSeconds), GPUSeconds: cmp.Or(l.GPUSeconds, o.GPUSeconds),
-		WaitingJobs: cmp.Or(l.WaitingJobs, o.WaitingJobs), Walltime: cmp.Or(l.Walltime, o.Walltime),
-	}
-}
-
 // TargetKind says in which direction a target acts.
 type TargetKind string
 
@@ -152,9 +75,9 @@ func (p *Policy) RuleFor(c Credential) Rule {
 	}
 	own.Priority = cmp.Or(own.Priority, all.Priority)
 	own.Charge = cmp.Or(own.Charge, all.Charge)
-	own.Limits = own.Limits.or(all.Limits)
-	own.PerUser = own.PerUser.or(all.PerUser)
-	own.UserLimits = own.UserLimits.or(all.UserLimits)
+	own.Limits = own.Limits.Or(all.Limits)
+	own.PerUser = own.PerUser.Or(all.PerUser)
+	own.UserLimits = own.UserLimits.Or(all.UserLimits)
 	own.Access = cmp.Or(own.Access, all.Access)
 	own.DefaultQOS = cmp.Or(own.DefaultQOS, all.DefaultQOS)
 	own.Preemptor = cmp.Or(own.Preemptor, all.Preemptor)
@@ -162,47 +85,6 @@ func (p *Policy) RuleFor(c Credential) Rule {
 	own.WaitWeight = cmp.Or(own.WaitWeight, all.WaitWeight)
 	own.ExpansionWeight = cmp.Or(own.ExpansionWeight, all.ExpansionWeight)
 	return own
-}
-
-// Owner is the set of credentials that one job runs under.
-type Owner struct {
-	User    string `json:"user"`
-	Group   string `json:"group"`
-	Account string `json:"account,omitempty"`
-	Queue   string `json:"queue"`
-	QOS     string `json:"qos,omitempty"`
-}
-
-// Name returns the owner's credential of one of the five Kinds, or "" if it has none.
-func (o Owner) Name(kind Kind) string {
-	switch kind {
-	case User:
-		return o.User
-	case Group:
-		return o.Group
-	case Account:
-		return o.Account
-	case QueueKind:
-		return o.Queue
-	}
-	return o.QOS
-}
-
-// Credentials lists everything that the owner's jobs are charged to.
-func (o Owner) Credentials() []Credential {
-	list := make([]Credential, 0, len(Kinds)+2)
-	for _, kind := range Kinds {
-		if name := o.Name(kind); name != "" {
-			list = append(list, Credential{Kind: kind, Name: name})
-		}
-	}
-	if o.Group != "" {
-		list = append(list, Credential{UserInGroup, o.User, o.Group})
-	}
-	if o.Account != "" {
-		list = append(list, Credential{UserInAccount, o.User, o.Account})
-	}
-	return list
 }
 
 // OwnerOf returns the credentials of a job. If the job asks for a QOS that it may
@@ -235,9 +117,9 @@ func (p *Policy) OwnerOf(j *Job) (owner Owner, allowed bool) {
 	return owner, allowed
 }
 
-// accountRefusal says why an owner may not use its account, or returns "". Where
+// AccountRefusal says why an owner may not use its account, or returns "". Where
 // accounts are closed by default, so is having none.
-func (p *Policy) accountRefusal(o Owner) string {
+func (p *Policy) AccountRefusal(o Owner) string {
 	rule := p.RuleFor(Credential{Kind: Account, Name: o.Account})
 	members := ACL{Users: rule.Users, Groups: rule.Groups}
 	switch {
@@ -252,7 +134,7 @@ func (p *Policy) accountRefusal(o Owner) string {
 // Preempts reports whether an owner's jobs may displace others, or else be
 // displaced. Never both, so that preemption cannot go in circles.
 func (p *Policy) Preempts(o Owner) (preemptor, preemptible bool) {
-	if p.Preemption.off() {
+	if p.Preemption.Off() {
 		return false, false
 	}
 	// Each later kind has the say, so a QOS overrules a queue.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"lanai/sched"
+	"lanai/sched/fairshare"
+	"lanai/sched/planner"
 	"lanai/sched/torque/request"
 )
 
@@ -67,8 +69,9 @@ var gpuNode = sched.Resources{Cores: 64, GPUs: 8, Memory: 512 * sched.GB}
 type model struct {
 	b         *testing.B
 	policy    *sched.Policy
-	planner   *sched.Planner
+	planner   *planner.Planner
 	state     sched.Snapshot
+	ledger    *fairshare.Ledger
 	submitted int
 }
 
@@ -77,19 +80,20 @@ type model struct {
 func newModel(b *testing.B, nodes int, capacity sched.Resources, jobs []job, depth int) *model {
 	m := &model{b: b, policy: sched.DefaultPolicy()}
 	m.policy.Backfill.Depth = depth
-	m.state = sched.Snapshot{Now: sched.Time(time.Now().Unix()), Usage: sched.NewLedger(m.policy.Fairshare)}
+	m.state = sched.Snapshot{Now: sched.Time(time.Now().Unix())}
+	m.ledger = fairshare.NewLedger(m.policy.Fairshare)
 	for i := range nodes {
 		m.state.Nodes = append(m.state.Nodes, &sched.Node{Name: fmt.Sprint("n", i), Capacity: capacity})
 	}
 	m.submit(jobs)
 	arrival := sched.DefaultPolicy()
 	arrival.Priority.Smallness.Weight, arrival.Backfill.Order = 0, sched.BackfillPriority
-	m.planner = sched.NewPlanner(arrival)
+	m.planner = planner.New(arrival)
 	m.cycle()
 	for i := range users {
-		m.state.Usage.Charge(sched.Owner{User: fmt.Sprint("u", i)}, sched.Usage{Cost: float64(1 + i)}, m.state.Now-3600, m.state.Now)
+		m.ledger.Charge(sched.Owner{User: fmt.Sprint("u", i)}, sched.Usage{Cost: float64(1 + i)}, m.state.Now-3600, m.state.Now)
 	}
-	m.planner, m.state.Promises = sched.NewPlanner(m.policy), nil
+	m.planner, m.state.Promises = planner.New(m.policy), nil
 	m.settle()
 	return m
 }
@@ -119,8 +123,8 @@ func (m *model) waiting() (count int) {
 func (m *model) cycle() (milliseconds float64, starts int) {
 	m.state.Now++
 	snapshot := m.state
-	var plan *sched.Plan
-	milliseconds = timed(func() { plan = m.planner.Plan(&snapshot) })
+	var plan *planner.Plan
+	milliseconds = timed(func() { plan = m.planner.Plan(&snapshot, m.ledger) })
 	if len(plan.Waiting)+len(plan.Starts) != m.waiting() || slices.ContainsFunc(plan.Waiting, func(w sched.Wait) bool { return w.Reason.Text == "" }) {
 		m.b.Fatal("a job has neither a start nor a reason")
 	}
@@ -158,7 +162,7 @@ func (m *model) steady() float64 { return m.after(31, func() {}) }
 
 // cold is a cycle with nothing kept from the last, not even promises.
 func (m *model) cold() float64 {
-	return m.after(5, func() { m.planner, m.state.Promises = sched.NewPlanner(m.policy), nil })
+	return m.after(5, func() { m.planner, m.state.Promises = planner.New(m.policy), nil })
 }
 
 func (m *model) afterEnd() float64 {

@@ -8,6 +8,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/fairshare"
 )
 
 type fairshareTable struct {
@@ -32,7 +33,7 @@ type shareRow struct {
 // shares lists every credential that has usage or a job.
 func (r *request) shares() ([]shareRow, []sched.Usage) {
 	shares, totals := r.view.Shares(r.now)
-	return mapped(shares, func(s sched.Share) shareRow {
+	return mapped(shares, func(s fairshare.Share) shareRow {
 		return shareRow{s.Credential, s.Target, s.Percent, s.Value, sumUsage(s.Windows), s.Windows}
 	}), totals
 }

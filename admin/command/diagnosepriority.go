@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 )
 
 // priority is a job's priority with the terms that add up to it.
@@ -31,8 +32,8 @@ type factor struct {
 
 func (r *request) priority(j *sched.Job) *priority {
 	terms := r.view.Plan.Priority(j)
-	return &priority{terms.Total, mapped(terms.Components, func(c sched.Component) component {
-		return component{c.Name, c.Weight, c.Points, mapped(c.Factors, func(f sched.Factor) factor {
+	return &priority{terms.Total, mapped(terms.Components, func(c planner.Component) component {
+		return component{c.Name, c.Weight, c.Points, mapped(c.Factors, func(f planner.Factor) factor {
 			return factor{f.Name, f.Value, f.Weight, f.Points}
 		})}
 	})}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/units"
 )
 
@@ -87,7 +88,7 @@ func diagnoseRules(r *request, o reportOptions, kind sched.Kind) (result, error)
 			targets[s.Name] = cmp.Or(targets[s.Name], s.Target.Percent)
 		}
 	}
-	holdings, visible := map[string]sched.Holding{}, r.view.Credentials()
+	holdings, visible := map[string]planner.Holding{}, r.view.Credentials()
 	for _, h := range r.view.Plan.Holdings() {
 		if h.Credential.Kind == kind && visible(h.Credential) {
 			holdings[h.Credential.Name] = h

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/admin"
-	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/store"
 )
 
@@ -67,7 +67,7 @@ Users may cancel, hold, release and query, and set QOS= as with setqos. The rest
 			case "requeue":
 				return r.move(operands, "requeued", r.daemon.Requeue)
 			}
-			return r.runJobs(operands, sched.Force{})
+			return r.runJobs(operands, planner.Force{})
 		}
 	},
 }

@@ -10,6 +10,7 @@ import (
 	"lanai/admin"
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/planner"
 	"lanai/sched/store"
 	"lanai/sched/units"
 )
@@ -32,7 +33,7 @@ var runjobSpec = &spec{
 			if *stale {
 				return r.clearFailure(operands)
 			}
-			force := sched.Force{IgnoreLimits: *limits || *all, IgnoreReservations: *all}
+			force := planner.Force{IgnoreLimits: *limits || *all, IgnoreReservations: *all}
 			if *hosts != "" || *partition != "" {
 				nodes, doubt, err := r.filterNodes(*hosts, *partition, nil)
 				if doubt != "" {
@@ -64,7 +65,7 @@ func (s *startedJobs) text(p *page) {
 	}
 }
 
-func (r *request) runJobs(operands []string, force sched.Force) (result, error) {
+func (r *request) runJobs(operands []string, force planner.Force) (result, error) {
 	jobs, err := r.jobsToChange(operands)
 	errs, started := []error{err}, &startedJobs{}
 	for _, j := range jobs {

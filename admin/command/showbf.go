@@ -11,6 +11,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/units"
 )
 
@@ -127,7 +128,7 @@ func (r *request) backfill(o backfillOptions) (result, error) {
 }
 
 // wantedGaps keeps the gaps that are as large and as long as was asked for.
-func (r *request) wantedGaps(all []sched.Gap, o backfillOptions) ([]gap, error) {
+func (r *request) wantedGaps(all []planner.Gap, o backfillOptions) ([]gap, error) {
 	least, err := conf.ParseDuration(cmp.Or(o.duration, "1"))
 	if err != nil {
 		return nil, err
@@ -180,7 +181,7 @@ func backfillWindows(gaps []gap) []backfillWindow {
 }
 
 // withoutGaps says why each node that has none of the wanted gaps is left out.
-func (r *request) withoutGaps(like *sched.Job, all []sched.Gap, wanted []gap) []nodeCause {
+func (r *request) withoutGaps(like *sched.Job, all []planner.Gap, wanted []gap) []nodeCause {
 	done := map[string]bool{}
 	for _, g := range wanted {
 		done[g.Node] = true
@@ -191,7 +192,7 @@ func (r *request) withoutGaps(like *sched.Job, all []sched.Gap, wanted []gap) []
 			causes = append(causes, nodeCause{cause, nodes})
 		}
 	}
-	add("less free than was asked for", mapped(all, func(g sched.Gap) string { return g.Node.Name }))
+	add("less free than was asked for", mapped(all, func(g planner.Gap) string { return g.Node.Name }))
 	for _, c := range ask(r, r.view.Explain, like).Nodes {
 		add(c.Text, slices.Clone(c.Nodes))
 	}

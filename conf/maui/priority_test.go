@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"lanai/sched"
+	"lanai/sched/fairshare"
+	"lanai/sched/planner"
 )
 
 const exampleNow = sched.Time(1798900145)
@@ -16,7 +18,8 @@ const exampleNow = sched.Time(1798900145)
 // examplePriorities plans four waiting jobs on six nodes of 8 cores and 32 GB, with the
 // history that the real Maui had, and returns each job's priority.
 func examplePriorities(policy *sched.Policy) map[string]float64 {
-	snapshot := &sched.Snapshot{Now: exampleNow, Queues: []*sched.Queue{{Name: "batch"}}, Usage: sched.NewLedger(policy.Fairshare)}
+	snapshot := &sched.Snapshot{Now: exampleNow, Queues: []*sched.Queue{{Name: "batch"}}}
+	ledger := fairshare.NewLedger(policy.Fairshare)
 	for i := range 6 {
 		snapshot.Nodes = append(snapshot.Nodes, &sched.Node{Name: fmt.Sprint("n00", i+1), Capacity: sched.Resources{Cores: 8, Memory: 32 * sched.GB}})
 	}
@@ -33,7 +36,7 @@ func examplePriorities(policy *sched.Policy) map[string]float64 {
 	} {
 		for age, hours := range job.coreHours {
 			at := exampleNow - sched.Time(age)*sched.Time(sched.Day)
-			snapshot.Usage.Charge(job.owner, sched.Usage{Cost: hours * 3600}, at, at+1)
+			ledger.Charge(job.owner, sched.Usage{Cost: hours * 3600}, at, at+1)
 		}
 		snapshot.Jobs = append(snapshot.Jobs, &sched.Job{
 			ID: strconv.Itoa(84 + i), User: job.owner.User, Group: job.owner.Group, Account: job.owner.Account, Queue: "batch",
@@ -44,7 +47,7 @@ func examplePriorities(policy *sched.Policy) map[string]float64 {
 	if policy.Rules[sched.Credential{Kind: sched.QOS, Name: "high"}] != nil {
 		snapshot.Jobs[3].QOS = "high"
 	}
-	plan := sched.NewPlanner(policy).Plan(snapshot)
+	plan := planner.New(policy).Plan(snapshot, ledger)
 	priorities := map[string]float64{}
 	for _, j := range snapshot.Jobs {
 		priorities[j.ID] = plan.Priority(j).Total

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/torque"
 )
 
@@ -13,7 +14,7 @@ import (
 const showStartsAfter = 250 * time.Millisecond
 
 // act carries out a plan that was made from a good read.
-func (d *Daemon) act(snapshot *sched.Snapshot, plan *sched.Plan) {
+func (d *Daemon) act(snapshot *sched.Snapshot, plan *planner.Plan) {
 	if plan.Next != sched.Never {
 		due := time.Unix(int64(min(max(plan.Next, plan.Now+1), sched.Day.After(plan.Now))), 0)
 		d.agenda.replan(due.Sub(d.Now()))
@@ -127,7 +128,7 @@ func (d *Daemon) cancelOverruns(snapshot *sched.Snapshot) {
 }
 
 // rememberWanted notes since when lanai would have started each job that the other scheduler has not.
-func (d *Daemon) rememberWanted(plan *sched.Plan) {
+func (d *Daemon) rememberWanted(plan *planner.Plan) {
 	wanted := make(map[string]time.Time, len(plan.Starts))
 	for _, s := range plan.Starts {
 		since, known := d.wanted[s.Job.ID]

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/store"
 )
 
@@ -91,11 +92,11 @@ func TestRunJobAndStepWhilePaused(t *testing.T) {
 	ctx := t.Context()
 	must(t, s.Pause(ctx, "root"))
 	first, second, third := s.submit("nodes=1"), s.submit("nodes=1"), s.submit("nodes=1")
-	placement, err := s.RunJob(ctx, "root", third, sched.Force{Hosts: []string{"n2"}})
+	placement, err := s.RunJob(ctx, "root", third, planner.Force{Hosts: []string{"n2"}})
 	if err != nil || placement[0].Node != "n2" || s.View().Job(third).State != sched.Running || s.attr(first, "job_state") != "Q" {
 		t.Fatalf("RunJob: %v, %v", placement, err)
 	}
-	if _, err := s.RunJob(ctx, "root", second, sched.Force{Hosts: []string{"n2"}, IgnoreReservations: true}); err == nil {
+	if _, err := s.RunJob(ctx, "root", second, planner.Force{Hosts: []string{"n2"}, IgnoreReservations: true}); err == nil {
 		t.Error("a job was forced onto a full node")
 	}
 	must(t, s.Step(ctx, "root", 1))

@@ -20,6 +20,7 @@ import (
 	"lanai/conf"
 	"lanai/pbsproto"
 	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/store"
 	"lanai/sched/torque"
 )
@@ -69,7 +70,7 @@ type Daemon struct {
 	agenda       agenda
 	status       Status
 	cluster      *torque.Cluster
-	planner      *sched.Planner
+	planner      *planner.Planner
 	overlay      overlay
 	meter        *meter
 	trouble      trouble
@@ -106,7 +107,7 @@ func Open(ctx context.Context, o Options) (*Daemon, error) {
 		return nil, err
 	}
 	o = d.options // a standby has read the configuration again
-	d.planner, d.clock = sched.NewPlanner(o.Config.Policy), newClock(o.Now)
+	d.planner, d.clock = planner.New(o.Config.Policy), newClock(o.Now)
 	d.status = Status{Started: o.Now(), Monitor: o.Monitor}
 	if err := cmp.Or(d.restore(ctx), d.claimWakePort()); err != nil {
 		d.Close()

@@ -4,11 +4,12 @@ import (
 	"slices"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 )
 
-// GapsForAnyone is [sched.Plan.Gaps] on a cluster that keeps only the
+// GapsForAnyone is [planner.Plan.Gaps] on a cluster that keeps only the
 // reservations that admit nobody, and only the running and promised jobs.
-func (v *View) GapsForAnyone(like *sched.Job) []sched.Gap {
+func (v *View) GapsForAnyone(like *sched.Job) []planner.Gap {
 	v = v.unrestricted()
 	admitsSome := func(acl sched.ACL) bool {
 		return acl.MaxWalltime > 0 || len(slices.Concat(acl.Users, acl.Groups, acl.Accounts, acl.Queues, acl.QOS)) > 0
@@ -22,5 +23,5 @@ func (v *View) GapsForAnyone(like *sched.Job) []sched.Gap {
 		promised[promise.Job] = true
 	}
 	snapshot.Jobs = only(snapshot.Jobs, func(j *sched.Job) bool { return j.State != sched.Waiting || promised[j.ID] })
-	return sched.NewPlanner(&policy).Plan(&snapshot).Gaps(like)
+	return planner.New(&policy).Plan(&snapshot, v.Plan.Ledger).Gaps(like)
 }

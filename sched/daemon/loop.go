@@ -6,6 +6,7 @@ import (
 
 	"lanai/pbsproto"
 	"lanai/sched"
+	"lanai/sched/planner"
 )
 
 func (d *Daemon) loop(ctx context.Context) {
@@ -81,13 +82,13 @@ func (d *Daemon) wait(ctx context.Context) bool {
 }
 
 // plan decides what should happen now. It changes nothing in Torque or on disk.
-func (d *Daemon) plan() (*sched.Snapshot, *sched.Plan) {
+func (d *Daemon) plan() (*sched.Snapshot, *planner.Plan) {
 	for _, name := range d.trouble.review(d.cluster, d.clock.steady()) {
 		d.log.Warn("node backed off", "node", name, "why", d.trouble.closes(name, d.clock.steady()))
 	}
 	snapshot := d.snapshot()
 	d.trouble.restrict(snapshot.Nodes)
-	return snapshot, d.planner.Plan(snapshot)
+	return snapshot, d.planner.Plan(snapshot, d.meter.ledger(snapshot.Now))
 }
 
 type stopwatch time.Time

@@ -12,6 +12,7 @@ import (
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
 	"lanai/sched/gpu"
+	"lanai/sched/planner"
 	"lanai/sched/store"
 )
 
@@ -142,7 +143,7 @@ func TestAnotherSchedulerIsRefusedAndCanBeWatched(t *testing.T) {
 	if v := s.View(); !v.JobDetail(v.Job(id)).WantedSince.Equal(s.began) || !s.warns("Monitor") {
 		t.Errorf("detail %+v, warnings %q", v.JobDetail(v.Job(id)), v.Warnings)
 	}
-	_, err = s.RunJob(t.Context(), "root", id, sched.Force{})
+	_, err = s.RunJob(t.Context(), "root", id, planner.Force{})
 	if !errors.Is(err, ErrMonitor) || !errors.Is(s.Cancel(t.Context(), "root", []string{id})[0], ErrMonitor) {
 		t.Errorf("RunJob: %v", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"lanai/sched"
+	"lanai/sched/fairshare"
 	"lanai/sched/store"
 	"lanai/sched/torque"
 )
@@ -30,7 +31,7 @@ type meter struct {
 	*Daemon
 	open     map[string]*openRun
 	launches map[string]*launch
-	settled  *sched.Ledger
+	settled  *fairshare.Ledger
 	reload   bool       // settled no longer suits the policy or the clock
 	lastRead sched.Time // of the server, by this process; 0 before the first
 	reading  logReading
@@ -66,7 +67,7 @@ func (m *meter) loadLedger(ctx context.Context) error {
 }
 
 // ledger returns all usage up to now.
-func (m *meter) ledger(now sched.Time) *sched.Ledger {
+func (m *meter) ledger(now sched.Time) *fairshare.Ledger {
 	ledger := m.settled.Clone()
 	// In the cluster's order, as sums of floats depend on it.
 	for _, j := range m.cluster.Jobs {
@@ -342,7 +343,7 @@ func (m *meter) price(j *sched.Job) *store.Run {
 	r := &store.Run{Job: *j}
 	r.Job.Override = m.controls.of(j).Override
 	r.Owner, _ = m.config.Policy.OwnerOf(&r.Job)
-	r.Rate = m.config.Policy.Rate(&r.Job, m.configuredNode)
+	r.Rate = fairshare.Rate(m.config.Policy, &r.Job, m.configuredNode)
 	return r
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/store"
 	"lanai/sched/torque"
 )
@@ -87,7 +88,7 @@ func (d *Daemon) logFailure(r torque.Result) {
 
 // promisesToKeep returns the plan's promises, and the earlier ones of the jobs that are
 // being started. If such a start comes to nothing, the job has lost no ground.
-func (d *Daemon) promisesToKeep(plan *sched.Plan) []sched.Promise {
+func (d *Daemon) promisesToKeep(plan *planner.Plan) []sched.Promise {
 	promises := slices.Clip(plan.Promises)
 	for _, p := range d.promises {
 		if j := d.cluster.Job(p.Job); j != nil && j.Launching(plan.Now) ||

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/store"
 	"lanai/sched/torque"
 )
@@ -20,7 +21,7 @@ import (
 
 // updateParking parks and releases jobs as the plan found them. The changes are
 // saved with the rest of the cycle.
-func (d *Daemon) updateParking(plan *sched.Plan) {
+func (d *Daemon) updateParking(plan *planner.Plan) {
 	p := parking{
 		controls: d.controls, cluster: d.cluster, previous: d.View().Cluster,
 		now: plan.Now, lastRead: d.saved.Seen, changes: map[string]store.Control{},

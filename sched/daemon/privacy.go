@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/torque"
 )
 
@@ -59,7 +60,7 @@ func (v *View) privateTo(user string, standIn func(*sched.Job) *sched.Job) *View
 	seen.private, seen.index = &privacy{user, v}, &index{}
 
 	shown := map[*sched.Job]*sched.Job{}
-	snapshot.Jobs, snapshot.Usage = nil, nil
+	snapshot.Jobs, plan.Ledger = nil, nil
 	for _, j := range v.Snapshot.Jobs {
 		as := j
 		if seen.Hides(j.User) {
@@ -149,7 +150,7 @@ func (v *View) Credentials() (visible func(sched.Credential) bool) {
 	}
 	user, whole := v.private.user, v.private.whole
 	own := []sched.Credential{{Kind: sched.User, Name: user}}
-	if ledger := whole.Snapshot.Usage; ledger != nil {
+	if ledger := whole.Plan.Ledger; ledger != nil {
 		own = append(own, ledger.CredentialsOf(user)...)
 	}
 	// Torque lets a job name any account, which makes it hers only once the planner has accepted the job.
@@ -189,8 +190,8 @@ func (v *View) redactReason(r sched.Reason) sched.Reason {
 	return r
 }
 
-// Explain is [sched.Plan.Explain] without the jobs that the view hides.
-func (v *View) Explain(j *sched.Job) sched.Explanation {
+// Explain is [planner.Plan.Explain] without the jobs that the view hides.
+func (v *View) Explain(j *sched.Job) planner.Explanation {
 	x := v.Plan.Explain(j)
 	for i, reason := range x.Reasons {
 		x.Reasons[i] = v.redactReason(reason)

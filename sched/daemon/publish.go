@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 )
 
 // slowRead is how long a read may take before views say that it is late.
@@ -17,7 +18,7 @@ type publication struct {
 	replaced chan struct{}
 }
 
-func (d *Daemon) publish(snapshot *sched.Snapshot, plan *sched.Plan) {
+func (d *Daemon) publish(snapshot *sched.Snapshot, plan *planner.Plan) {
 	v := &View{
 		Config: d.config, Policy: d.config.Policy, Snapshot: snapshot, Plan: plan, Cluster: d.cluster, Status: d.status,
 		controls: d.controls, wanted: d.wanted, failures: maps.Clone(d.trouble.jobs), index: &index{},

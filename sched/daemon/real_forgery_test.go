@@ -72,7 +72,7 @@ func TestRealUsersTextChangesNoCharge(t *testing.T) {
 				t.Errorf("up %v: bob is charged %v of %v", isUp, got["bob"], due)
 			}
 			var recent float64
-			for _, window := range s.d.View().Snapshot.Usage.Totals(s.d.View().Snapshot.Now) {
+			for _, window := range s.d.View().Plan.Ledger.Totals(s.d.View().Snapshot.Now) {
 				recent += window.CoreSeconds
 			}
 			if math.Abs(recent-got["alice"]-got["bob"]) > 3 {

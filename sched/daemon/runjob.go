@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/store"
 	"lanai/sched/torque"
 )
@@ -16,12 +17,12 @@ import (
 type forcedStart struct {
 	ctx       context.Context
 	actor, id string
-	force     sched.Force
+	force     planner.Force
 	result    chan torque.Result
 }
 
 // RunJob starts a waiting job now, ahead of its turn, even while scheduling is paused.
-func (d *Daemon) RunJob(ctx context.Context, actor, id string, force sched.Force) (sched.Placement, error) {
+func (d *Daemon) RunJob(ctx context.Context, actor, id string, force planner.Force) (sched.Placement, error) {
 	if err := d.canChangeTorque(); err != nil {
 		return nil, err
 	}
@@ -99,7 +100,7 @@ func (d *Daemon) placeForced(f forcedStart, snapshot *sched.Snapshot) (sched.Sta
 	ahead.Jobs = slices.DeleteFunc(slices.Clone(snapshot.Jobs), func(j *sched.Job) bool {
 		return j.ID == job.ID || j.State == sched.Waiting && !promised[j.ID]
 	})
-	placement, err := sched.NewPlanner(d.config.Policy).Plan(&ahead).Place(&job, f.force)
+	placement, err := planner.New(d.config.Policy).Plan(&ahead, d.meter.ledger(ahead.Now)).Place(&job, f.force)
 	return sched.Start{Job: &job, Placement: placement}, err
 }
 

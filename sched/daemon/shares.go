@@ -4,18 +4,19 @@ import (
 	"slices"
 
 	"lanai/sched"
+	"lanai/sched/fairshare"
 )
 
 // Shares returns the standing of each credential that has usage or a job, and the
 // whole cluster's usage by window. The commands, top and the metrics all read it.
-func (v *View) Shares(now sched.Time) (shares []sched.Share, totals []sched.Usage) {
+func (v *View) Shares(now sched.Time) (shares []fairshare.Share, totals []sched.Usage) {
 	whole := v.unrestricted()
-	ledger := whole.Snapshot.Usage
+	ledger := whole.Plan.Ledger
 	if ledger == nil {
-		ledger = sched.NewLedger(v.Policy.Fairshare)
+		ledger = fairshare.NewLedger(v.Policy.Fairshare)
 	}
 	known, visible := v.credentialsOf(whole.Snapshot.Jobs), v.Credentials()
-	shares = only(ledger.Shares(v.Policy, now, known), func(s sched.Share) bool { return visible(s.Credential) })
+	shares = only(ledger.Shares(v.Policy, now, known), func(s fairshare.Share) bool { return visible(s.Credential) })
 
 	// Where users share within accounts, one whose job has no account shares the whole cluster.
 	sharesCluster := map[string]bool{}

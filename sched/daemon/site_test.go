@@ -230,7 +230,7 @@ func (s *site) used(want float64) {
 	_, total, err := s.Usage(s.t.Context(), sched.User, sched.Window{End: sched.Never})
 	must(s.t, err)
 	var published float64
-	for _, window := range s.View().Snapshot.Usage.Totals(s.time()) {
+	for _, window := range s.View().Plan.Ledger.Totals(s.time()) {
 		published += window.CoreSeconds
 	}
 	if total.CoreSeconds != want || published != want {

@@ -70,7 +70,7 @@ type nodeKey struct {
 func (d *Daemon) snapshot() *sched.Snapshot {
 	s := d.cluster.Snapshot()
 	s.Now = d.clock.time()
-	s.Promises, s.Usage = d.promises, d.meter.ledger(s.Now)
+	s.Promises = d.promises
 	for _, r := range d.reservations {
 		if reservationEnd(r) > s.Now {
 			s.Reservations = append(s.Reservations, r)

@@ -10,7 +10,7 @@ import (
 
 	"lanai/conf"
 	"lanai/conf/maui"
-	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/store"
 )
 
@@ -88,7 +88,7 @@ func (d *Daemon) Configure(ctx context.Context, actor, key, value string) error 
 func (d *Daemon) adopt(next *conf.Config) {
 	old, now := d.config.Policy.Fairshare, next.Policy.Fairshare
 	d.meter.reload = d.meter.reload || old.Window != now.Window || old.Windows != now.Windows || old.Decay != now.Decay
-	d.config, d.planner, d.overlay = next, sched.NewPlanner(next.Policy), overlay{}
+	d.config, d.planner, d.overlay = next, planner.New(next.Policy), overlay{}
 	d.reader.AvoidStrays(next.AvoidStrayGPUs)
 	d.meter.reprice()
 	d.reloadLedger()

@@ -8,6 +8,7 @@ import (
 	"lanai/conf"
 	"lanai/sched"
 	"lanai/sched/gpu"
+	"lanai/sched/planner"
 	"lanai/sched/store"
 	"lanai/sched/torque"
 	"lanai/sched/torque/request"
@@ -22,7 +23,7 @@ type View struct {
 	Snapshot *sched.Snapshot // Usage includes what running jobs have used so far
 	// Plan.Starts lists waiting jobs that are starting now or, while nothing may
 	// be started, that would be.
-	Plan    *sched.Plan
+	Plan    *planner.Plan
 	Cluster *torque.Cluster // as read, without lanai's holds, overrides and node settings
 	Status
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lanai/sched"
+	"lanai/sched/fairshare"
 )
 
 // meter charges jobs as they run. It adds up the rates of each owner's jobs, so
@@ -11,7 +12,7 @@ import (
 type meter struct {
 	policy    *sched.Policy
 	node      func(name string) *sched.Node
-	ledger    *sched.Ledger
+	ledger    *fairshare.Ledger
 	contended sched.Duration // how long, so far, some job has been waiting
 
 	byOwner  map[sched.Owner]*account
@@ -44,7 +45,7 @@ func newMeter(policy *sched.Policy, nodes []*sched.Node) *meter {
 	}
 	return &meter{
 		policy: policy, node: func(name string) *sched.Node { return byName[name] },
-		ledger: sched.NewLedger(policy.Fairshare), byOwner: map[sched.Owner]*account{},
+		ledger: fairshare.NewLedger(policy.Fairshare), byOwner: map[sched.Owner]*account{},
 	}
 }
 
@@ -60,7 +61,7 @@ func (m *meter) open(j *sched.Job, now sched.Time) tab {
 	if a.jobs++; a.jobs == 1 {
 		m.active = append(m.active, a)
 	}
-	rate := m.policy.Rate(j, m.node)
+	rate := fairshare.Rate(m.policy, j, m.node)
 	a.rate = a.rate.Plus(rate)
 	return tab{a, rate}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"lanai/sched"
+	"lanai/sched/planner"
 )
 
 // Options adjust a replay. The zero value runs every job to its end.
@@ -58,7 +59,7 @@ func Replay(ctx context.Context, jobs []*Job, nodes []*sched.Node, policy *sched
 
 type replay struct {
 	policy   *sched.Policy
-	planner  *sched.Planner
+	planner  *planner.Planner
 	snapshot sched.Snapshot // its Jobs are those of present, index for index
 	meter    *meter
 
@@ -95,10 +96,10 @@ type entry struct {
 
 func newReplay(jobs []*Job, nodes []*sched.Node, policy *sched.Policy) *replay {
 	r := &replay{
-		policy: policy, planner: sched.NewPlanner(policy), meter: newMeter(policy, nodes),
+		policy: policy, planner: planner.New(policy), meter: newMeter(policy, nodes),
 		wake: sched.Never, outcomes: make([]Outcome, len(jobs)), byID: map[string]*entry{},
 	}
-	r.snapshot = sched.Snapshot{Nodes: nodes, Usage: r.meter.ledger}
+	r.snapshot = sched.Snapshot{Nodes: nodes}
 	queues := map[string]bool{}
 	for i, j := range slices.SortedStableFunc(slices.Values(jobs), byArrival) {
 		r.outcomes[i] = Outcome{Job: j, Fate: Unstarted}
@@ -166,7 +167,7 @@ func (r *replay) plan() {
 	}
 	r.meter.settleAll(r.now)
 	r.snapshot.Now = r.now
-	r.take(r.planner.Plan(&r.snapshot))
+	r.take(r.planner.Plan(&r.snapshot, r.meter.ledger))
 
 	for _, p := range r.snapshot.Promises {
 		if e := r.byID[p.Job]; e != nil && p.GiveUp == 0 && (e.due == 0 || p.Start < e.due) {
@@ -191,7 +192,7 @@ func (r *replay) plan() {
 }
 
 // take copies what is needed from a plan and hands it back, so that the snapshot may change.
-func (r *replay) take(plan *sched.Plan) {
+func (r *replay) take(plan *planner.Plan) {
 	r.starts = append(r.starts[:0], plan.Starts...)
 	r.resumes = append(r.resumes[:0], plan.Resumes...)
 	r.preemptions = append(r.preemptions[:0], plan.Preemptions...)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"lanai/sched"
+	"lanai/sched/fairshare"
 )
 
 // storeAsFormat1 charges runs as the lanai of format 1 did, and opens the folder again.
@@ -83,7 +84,7 @@ func TestAChargeIsBoundedWhateverItsTimes(t *testing.T) {
 			if b.Charge(alice, oneCore, from, to); len(b.usage) > 100*int(UsageRetention/sched.Day) {
 				t.Errorf("from %d to %d makes %d rows", from, to, len(b.usage))
 			}
-			ledger := sched.NewLedger(sched.FairsharePolicy{Window: sched.Minute, Windows: 3})
+			ledger := fairshare.NewLedger(sched.FairsharePolicy{Window: sched.Minute, Windows: 3})
 			ledger.Charge(alice, oneCore, from, to)
 			for _, window := range ledger.Totals(max(to, 0)) {
 				if window.Cost < 0 || window.Cost > 60 {

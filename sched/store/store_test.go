@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"lanai/sched"
+	"lanai/sched/fairshare"
 )
 
 const midnight = sched.Time(20_000 * sched.Day)
@@ -253,7 +254,7 @@ func TestAnyWindowIsRebuiltAsItWasCharged(t *testing.T) {
 			Window:  15 * sched.Minute * sched.Duration(rapid.IntRange(1, 300).Draw(rt, "quarters")),
 			Windows: rapid.IntRange(1, 8).Draw(rt, "windows"), Decay: 0.5,
 		}
-		want := sched.NewLedger(p)
+		want := fairshare.NewLedger(p)
 		for _, c := range charges {
 			want.Charge(c.owner, oneCore, c.from, c.to)
 		}

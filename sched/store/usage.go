@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"lanai/sched"
+	"lanai/sched/fairshare"
 )
 
 // Usage is kept by owner, twice: by the quarter of an hour, so that it can be
@@ -92,8 +93,8 @@ func settled(ctx context.Context, q querier, w sched.Window) ([]ownerTotals, err
 
 // Ledger regroups settled and imported usage into the policy's windows. What
 // open runs owe is left to the caller.
-func (s *Store) Ledger(ctx context.Context, p sched.FairsharePolicy, now sched.Time) (*sched.Ledger, error) {
-	ledger := sched.NewLedger(p)
+func (s *Store) Ledger(ctx context.Context, p sched.FairsharePolicy, now sched.Time) (*fairshare.Ledger, error) {
+	ledger := fairshare.NewLedger(p)
 	length := sched.Time(max(p.Window, sched.Second))
 	err := transact(ctx, s.reader, func(tx *sql.Tx) error {
 		oldest := max(floor(now, length)-sched.Time(max(p.Windows, 1)-1)*length, 0)

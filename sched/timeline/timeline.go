@@ -5,10 +5,12 @@ package timeline
 import (
 	"cmp"
 	"slices"
+
+	"lanai/sched/units"
 )
 
 // Time is in seconds.
-type Time int64
+type Time = units.Time
 
 // Never is later than any other time, with room to add a duration.
 const Never Time = 1 << 61

@@ -13,6 +13,7 @@ import (
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
+	"lanai/sched/planner"
 	"lanai/sched/torque"
 )
 
@@ -57,8 +58,8 @@ func (s *scheduler) refresh(ids ...string) *torque.Cluster {
 	return c
 }
 
-func (s *scheduler) plan(c *torque.Cluster) *sched.Plan {
-	return sched.NewPlanner(s.policy).Plan(c.Snapshot())
+func (s *scheduler) plan(c *torque.Cluster) *planner.Plan {
+	return planner.New(s.policy).Plan(c.Snapshot(), nil)
 }
 
 func (s *scheduler) start(c *torque.Cluster, starts ...sched.Start) (results []torque.Result) {

@@ -7,6 +7,7 @@ import (
 
 	"lanai/pbsproto"
 	"lanai/sched"
+	"lanai/sched/planner"
 )
 
 func (r *Report) checkQueues(s *site) {
@@ -84,7 +85,7 @@ const shownJobs = 10
 // checkJobs makes one plan, to find the jobs that the policy would never start.
 func (r *Report) checkJobs(s *site) {
 	hopeless := 0
-	for _, w := range sched.NewPlanner(s.config.Policy).Plan(s.snapshot).Waiting {
+	for _, w := range planner.New(s.config.Policy).Plan(s.snapshot, nil).Waiting {
 		// Reservations made with setres are not known here.
 		if !w.Reason.Cause.Never() || w.Job.Request.Reservation != "" {
 			continue

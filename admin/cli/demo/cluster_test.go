@@ -54,7 +54,7 @@ func TestTheWarmClusterHasAllThatTheTourPromises(t *testing.T) {
 			"a reservation":       len(v.Plan.Reservations) == 1,
 			"a sick GPU":          slices.ContainsFunc(v.GPUs(), func(g daemon.GPU) bool { return g.Verdict.Condition == gpu.Faulty }),
 			"hours of idle GPUs":  len(idle) > 0 && idle[0].User == "dave" && idle[0].IdleSeconds > 3600,
-			"two weeks of usage":  v.Snapshot.Usage.Totals(v.Snapshot.Now)[12].GPUSeconds > 0,
+			"two weeks of usage":  v.Plan.Ledger.Totals(v.Snapshot.Now)[12].GPUSeconds > 0,
 			"a variety of causes": causes[sched.NoRoom] && causes[sched.Held] && causes[sched.Impossible],
 		} {
 			if !found {

@@ -116,7 +116,7 @@ func (l *scheduler) claims(finished []string) *claims {
 	for _, w := range v.Plan.Waiting {
 		c.reasons[w.Job.ID] = string(w.Reason.Cause) + ": " + w.Reason.Text
 	}
-	for _, used := range v.Snapshot.Usage.Totals(v.Plan.Now) {
+	for _, used := range v.Plan.Ledger.Totals(v.Plan.Now) {
 		c.fairshare += used.Cost
 	}
 	lines, _, err := l.daemon.Usage(ctx, sched.User, sched.Window{End: sched.Never})

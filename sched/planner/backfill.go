@@ -1,0 +1,33 @@
+package planner
+
+import (
+	"slices"
+
+	"lanai/sched"
+	"lanai/sched/planner/fit"
+)
+
+// orderBackfill sorts the jobs that are left. It first drops those that want more than
+// is free in all, which on a full cluster leaves little to sort.
+func (c *cycle) orderBackfill() {
+	if free := c.profile.IdleInAll(); !c.profile.Naive {
+		c.behind = slices.DeleteFunc(c.behind, func(at position) bool {
+			wants := c.candidates[at.candidate].wants
+			return wants.Cores > free.Cores || wants.GPUs > free.GPUs
+		})
+	}
+	slices.SortFunc(c.behind, inOrder)
+}
+
+// backfill starts whatever fits around the bookings, within one level of the limits.
+func (c *cycle) backfill(level fit.Level) {
+	for _, at := range c.behind {
+		w := &c.candidates[at.candidate]
+		if !w.unplaced() || level == fit.Hard && !w.HasSoftLimit {
+			continue
+		}
+		if c.policy.Backfill.Order != sched.BackfillOff || c.poolOf(w).firstWaiting == nil {
+			c.tryStart(w, level)
+		}
+	}
+}

@@ -1,0 +1,154 @@
+package planner
+
+import (
+	"slices"
+
+	"lanai/sched"
+	"lanai/sched/planner/fit"
+)
+
+// run makes the plan. Each step takes what it needs from the availability profile and
+// leaves the rest to the next, so their order is the order of precedence.
+func (c *cycle) run() {
+	// 1. Put the waiting jobs in order of priority, and set aside those that cannot start
+	// however much is free.
+	c.lineUp()
+	if len(c.line) == 0 && !slices.ContainsFunc(c.started, resumable) {
+		return
+	}
+	c.openProfile()
+	carried := c.sortCarriedPromises()
+
+	// 2. An administrator's word outranks everything that has not started, promises included.
+	c.serveRanked(carried.ranked)
+
+	// 3. Book the promises of earlier cycles before anything can take their place.
+	c.keepPromises(carried.firm)
+
+	// 4. Suspended jobs have had their turn already, so they go before all that have not started.
+	c.resume()
+
+	// 5. Promised preemptors take the nodes that their victims have left, before any
+	// other job is offered them.
+	c.advancePromises(carried.firm, preemptors)
+
+	// 6. Apply the limits on waiting jobs. A job with a promise is exempt, so this comes after those.
+	c.limitWaitingJobs()
+
+	// 7. The other preemptors start or make room. They may break only provisional promises,
+	// which are therefore booked after them.
+	c.preempt()
+	c.keepProvisional(carried.provisional)
+
+	// 8. Promised jobs have the first choice of whatever has come free early.
+	c.advancePromises(carried.firm, others)
+	c.advancePromises(carried.provisional, others)
+
+	// 9. Start jobs in order of priority. The first that cannot start gets a promise.
+	c.startInOrder()
+
+	// 10. The rest fill the gaps around all that is booked. Jobs past a soft limit come
+	// last, because they may have only what nobody else can use.
+	c.orderBackfill()
+	c.backfill(fit.Soft)
+	c.backfill(fit.Hard)
+
+	// 11. Write down why each job that is left waits, and when to plan again.
+	c.publish()
+	c.scheduleNextCycle()
+}
+
+// cycle is the making of one plan. It stays with the plan, unchanged from then on, so
+// that explanations come from the very state that the decisions did.
+type cycle struct {
+	policy   *sched.Policy
+	jobs     *jobCache
+	snapshot sched.Snapshot
+	now      sched.Time
+	plan     *Plan
+
+	started    []*fit.JobInfo // before this cycle
+	candidates []candidate    // the waiting jobs, in the snapshot's order
+	line       []position     // the same, highest priority first
+	behind     []position     // those that are left for backfill
+	carried    []carriedPromise
+	ranking    ranking
+	owners     waitingOwners
+
+	profile fit.Profile
+	opened  bool // the profile is filled in; an idle cluster's is not until a question needs it
+
+	pools      []poolState // by the node pool's ID
+	limitLines []limitLine // by the limit counter's ID
+	// someUnseen is set once a limit on waiting jobs has set a job aside.
+	someUnseen bool
+
+	noFitNow, noFitEver fit.NoFitCache
+	preemptorsAlone     preemptorsAlone
+
+	answers answers
+}
+
+// poolState is what one node pool has given out in a cycle.
+type poolState struct {
+	// How many jobs have a booking of each kind. Only promised counts towards the depth.
+	promised, distant, atLimits int
+
+	firstWaiting *sched.Job // the highest job that does not start
+	closed       bool       // the jobs from here on can only backfill
+	gaveUp       bool       // a provisional promise was given up in this cycle
+	indefinite   bool       // a job is booked behind one that has no walltime
+	reclaims     int        // how many jobs have looked for nodes to win back
+}
+
+func (c *cycle) poolOf(w *candidate) *poolState {
+	c.pools = grown(c.pools, int(w.pool))
+	return &c.pools[w.pool]
+}
+
+// begin empties the cycle, keeping its memory.
+func (c *cycle) begin(p *Planner, s *sched.Snapshot, plan *Plan) {
+	c.policy, c.jobs, c.snapshot, c.now, c.plan = p.policy, p.jobs, *s, s.Now, plan
+	c.profile.Naive, c.opened, c.someUnseen, c.preemptorsAlone = p.naive, false, false, preemptorsAlone{}
+	c.started, c.behind, c.carried, c.pools, c.limitLines = c.started[:0], c.behind[:0], c.carried[:0], c.pools[:0], c.limitLines[:0]
+	c.candidates, c.line = slices.Grow(c.candidates[:0], len(s.Jobs)), slices.Grow(c.line[:0], len(s.Jobs))
+	c.answers = answers{}
+	c.forgetFailures()
+}
+
+func (c *cycle) openProfile() {
+	if c.opened {
+		return
+	}
+	c.opened = true
+	c.profile.Open(c.jobs.index, c.now, c.snapshot.Nodes, c.started)
+	c.profile.MeasureSoftHeadroom(func(yield func(fit.Idle) bool) {
+		for i := range c.candidates {
+			if w := &c.candidates[i]; w.reason.Cause == "" && !yield(w.wants) {
+				return
+			}
+		}
+	})
+}
+
+// forgetFailures must follow anything that gives resources back, since a search that failed may then succeed.
+func (c *cycle) forgetFailures() {
+	c.noFitNow.Forget()
+	c.noFitEver.Forget()
+}
+
+// wakeAt asks for a new cycle no later than t.
+func (c *cycle) wakeAt(t sched.Time) {
+	if t > c.now {
+		c.plan.Next = min(c.plan.Next, t)
+	}
+}
+
+// until returns the time from now up to end.
+func (c *cycle) until(end sched.Time) sched.Window { return sched.Window{Start: c.now, End: end} }
+
+// foreseeable returns the time within which a start does not depend on the end of a job with no walltime.
+func (c *cycle) foreseeable() sched.Window { return c.until((sched.Endless / 2).After(c.now)) }
+
+// indefinite reports whether a start is one behind a job with no walltime.
+func (c *cycle) indefinite(start sched.Time) bool { return start >= c.foreseeable().End }

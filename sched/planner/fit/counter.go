@@ -1,0 +1,197 @@
+package fit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"lanai/sched"
+	"lanai/sched/timeline"
+)
+
+// counterProfile is the use of one limit counter over time.
+type counterProfile struct {
+	// free starts at zero and goes negative with use, so that jobs under different
+	// bounds can share it.
+	free timeline.Timeline
+	// bookedFrom lists when bookings begin. At all other times use only falls, so a
+	// busy queue's tens of thousands of steps need not be walked for each job.
+	bookedFrom []sched.Time
+	running    []runningUse // gathered while the profile is opened
+	kept       KeptLimit
+	owner      *Profile // any other profile must copy it before changing it
+}
+
+// runningUse is what a started job gives back to a counter, and when.
+type runningUse struct {
+	until sched.Time
+	taken [measures]amount
+}
+
+// KeptLimit is part of a limit that is kept for a waiting job, without any nodes.
+// A counter is kept for one job at most.
+type KeptLimit struct {
+	Job   *JobInfo
+	Limit *Limit // one of the job's
+	Start sched.Time
+}
+
+func (c *counterProfile) reset(now sched.Time) {
+	var unused [measures]int64
+	c.free.Reset(now, unused[:])
+	c.bookedFrom, c.running, c.kept = c.bookedFrom[:0], c.running[:0], KeptLimit{}
+}
+
+// enterRunning enters all started jobs in order of their ends, so that no step is inserted before another.
+func (c *counterProfile) enterRunning(now sched.Time) {
+	slices.SortFunc(c.running, func(a, b runningUse) int { return cmp.Compare(a.until, b.until) })
+	for i := range c.running {
+		c.free.Add(now, sched.Never, c.running[i].taken[:], -1)
+	}
+	for i := range c.running {
+		c.free.Add(c.running[i].until, sched.Never, c.running[i].taken[:], 1)
+	}
+}
+
+func (c *counterProfile) fits(during sched.Window, need amount) bool {
+	short := func(t sched.Time) bool { return c.free.At(t)[need.Resource] < need.Quantity }
+	return !short(during.Start) && !slices.ContainsFunc(c.bookedFrom, func(t sched.Time) bool { return during.Contains(t) && short(t) })
+}
+
+func (l *Limit) amounts(u *usage) (taken [measures]amount) {
+	for measure := range taken {
+		taken[measure] = amount{Resource: measure, Quantity: l.taken(u, measure)}
+	}
+	return taken
+}
+
+// counter returns the state of a limit's counter, for reading.
+func (p *Profile) counter(l *Limit) *counterProfile {
+	id := l.counter.id
+	if id >= len(p.counters) {
+		p.counters = append(p.counters, make([]*counterProfile, id+1-len(p.counters))...)
+	}
+	if p.counters[id] == nil {
+		p.counters[id] = &counterProfile{owner: p}
+		p.counters[id].reset(p.now)
+	}
+	return p.counters[id]
+}
+
+// ownCounter is counter for writing.
+func (p *Profile) ownCounter(l *Limit) *counterProfile {
+	if c := p.counter(l); c.owner != p {
+		p.counters[l.counter.id] = c.copyFor(p)
+	}
+	return p.counters[l.counter.id]
+}
+
+func (c *counterProfile) copyFor(owner *Profile) *counterProfile {
+	own := &counterProfile{bookedFrom: slices.Clone(c.bookedFrom), kept: c.kept, owner: owner}
+	own.free.CopyFrom(&c.free)
+	return own
+}
+
+// count adds a usage to a limit's counter for a time, or with times = -1 takes it off.
+func (p *Profile) count(l *Limit, u *usage, during sched.Window, times int64) {
+	c, taken := p.ownCounter(l), l.amounts(u)
+	c.free.Add(during.Start, during.End, taken[:], -times)
+	if during.Start > p.now && !slices.Contains(c.bookedFrom, during.Start) {
+		c.bookedFrom = append(c.bookedFrom, during.Start)
+	}
+}
+
+// Keep sets parts of limits aside for a job.
+func (p *Profile) Keep(limits ...KeptLimit) {
+	for _, k := range limits {
+		p.count(k.Limit, &k.Job.leastUsage, k.Job.From(k.Start), 1)
+		p.ownCounter(k.Limit).kept = k
+	}
+}
+
+// Unkeep undoes Keep.
+func (p *Profile) Unkeep(limits ...KeptLimit) {
+	for _, k := range limits {
+		p.count(k.Limit, &k.Job.leastUsage, k.Job.From(k.Start), -1)
+		p.ownCounter(k.Limit).kept = KeptLimit{}
+	}
+}
+
+// IsKept reports whether part of a limit's counter is set aside for some job.
+func (p *Profile) IsKept(l *Limit) bool { return p.counter(l).kept.Job != nil }
+
+// shortOf returns the measure in which a limit does not allow a usage for a time, or -1.
+func (p *Profile) shortOf(l *Limit, u *usage, during sched.Window, level Level) int {
+	var room [measures]amount
+	c := p.counter(l)
+	for _, need := range l.appendNeed(room[:0], u, level) {
+		if p.Naive && !c.free.Fits(during.Start, during.End, []amount{need}) || !p.Naive && !c.fits(during, need) {
+			return need.Resource
+		}
+	}
+	return -1
+}
+
+// AtLimit reports whether one of a job's limits, at its soft level, keeps it from starting now.
+func (p *Profile) AtLimit(j *JobInfo, l *Limit) bool {
+	return p.shortOf(l, &j.leastUsage, j.From(p.now), Soft) >= 0
+}
+
+// Refusal returns why a job's limits do not let it start now on any nodes, if they do not.
+func (p *Profile) Refusal(j *JobInfo, level Level) sched.Reason {
+	return p.refusal(j, &j.leastUsage, p.now, level)
+}
+
+// refusalOn is Refusal at any time, on nodes that give the job this footprint.
+func (p *Profile) refusalOn(j *JobInfo, f footprint, start sched.Time, level Level) sched.Reason {
+	u := j.usageWith(f)
+	return p.refusal(j, &u, start, level)
+}
+
+func (p *Profile) refusal(j *JobInfo, u *usage, start sched.Time, level Level) sched.Reason {
+	for i := range j.Limits {
+		if measure := p.shortOf(&j.Limits[i], u, j.From(start), level); measure >= 0 {
+			return j.Limits[i].reason(measure)
+		}
+	}
+	return sched.Reason{}
+}
+
+// LimitsAllow returns the first time from start on when all of a job's limits let it start, or Never.
+func (p *Profile) LimitsAllow(j *JobInfo, start sched.Time, level Level) sched.Time {
+	for settled := false; !settled && start < sched.Never; {
+		settled = true
+		for i := range j.Limits {
+			l := &j.Limits[i]
+			if start >= sched.Never || p.shortOf(l, &j.leastUsage, j.From(start), level) < 0 {
+				continue
+			}
+			if l.exceededBy(&j.leastUsage, level) >= 0 {
+				return sched.Never
+			}
+			var room [measures]amount
+			start, settled = p.counter(l).free.Earliest(start, sched.Time(j.Length), l.appendNeed(room[:0], &j.leastUsage, level)), false
+		}
+	}
+	return start
+}
+
+// explainLimit says how much of a limit is in use, or for whom the rest is held back.
+func (p *Profile) explainLimit(l *Limit, measure int, u *usage) sched.Reason {
+	r, c := l.reason(measure), p.counter(l)
+	used, kept := -c.free.At(p.now)[measure], c.kept
+	if kept.Job != nil && kept.Start <= p.now {
+		used -= kept.Limit.taken(&kept.Job.leastUsage, measure)
+	}
+	switch fits := used+l.taken(u, measure) <= l.bounds[measure].Hard; {
+	case fits && kept.Job != nil:
+		r.Text += ", and what is left is kept for job " + kept.Job.Job.ID
+	case fits:
+		r.Text += ", and what is left is promised to another job"
+	case l.IsLicence():
+		r.Text += fmt.Sprintf(": %d of %d are taken", used, l.bounds[measure].Hard)
+	default:
+		r.Text += ", and has " + measured(measure, used)
+	}
+	return r
+}

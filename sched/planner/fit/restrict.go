@@ -1,0 +1,70 @@
+package fit
+
+import (
+	"slices"
+
+	"lanai/sched/timeline"
+)
+
+// restricted is a node's timeline less what reservations and other users keep from some jobs.
+type restricted struct {
+	restriction
+	free *timeline.Timeline
+}
+
+// restriction is all that decides how much of a node is kept from a job.
+type restriction struct {
+	reservations *reservationAccess
+	user         string // only where users are kept apart
+	private      bool   // the job would keep other users off the node
+	confined     bool   // the job gets no more than its own reservation has left
+	alone        bool   // the job would have the node to itself
+}
+
+// mostRestricted is how many restricted timelines a node remembers until it next changes.
+const mostRestricted = 8
+
+// freeFor returns what is free on a node for one job. If confined, a job that names
+// a reservation gets no more than that reservation has left.
+func (p *Profile) freeFor(j *JobInfo, id nodeID, confined bool) *timeline.Timeline {
+	np, n := &p.nodes[id], &p.index.nodes[id]
+	usersApart := np.private > 0 || len(np.allocations) > 0 && j.privateOn(n)
+	if !usersApart && len(n.reservations) == 0 {
+		return &np.free
+	}
+	key := restriction{reservations: j.reservations, confined: confined && j.reservations.inside >= 0, alone: j.exclusivityOn(n) == wholeNode}
+	if usersApart {
+		key.user, key.private = j.Job.User, j.privateOn(n)
+	}
+	for _, known := range np.restricted {
+		if known.restriction == key {
+			return known.free
+		}
+	}
+
+	// Reslicing brings back an entry that was dropped earlier, whose memory is used again.
+	count := min(len(np.restricted), mostRestricted-1)
+	np.restricted = slices.Grow(np.restricted[:count], 1)[:count+1]
+	r := &np.restricted[count]
+	if r.restriction = key; r.free == nil {
+		r.free = &timeline.Timeline{}
+	}
+	r.free.CopyFrom(&np.free)
+	for i := 0; usersApart && i < len(np.allocations); i++ {
+		if a := &np.allocations[i]; a.keepsOff(j, n) {
+			r.free.Add(a.Start, a.End, n.closure(), -1)
+		}
+	}
+	p.withholdReserved(r, id)
+	return r.free
+}
+
+// keepsOff reports whether the allocation's job and another may not share a node.
+func (a *allocation) keepsOff(j *JobInfo, n *node) bool {
+	return a.job.Job.User != j.Job.User && a.runs() && (a.job.privateOn(n) || j.privateOn(n))
+}
+
+// runs is false for what a suspended job keeps.
+func (a *allocation) runs() bool {
+	return len(a.amounts) > 0 && a.amounts[len(a.amounts)-1].Resource == dimExclusivity
+}

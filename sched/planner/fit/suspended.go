@@ -1,0 +1,54 @@
+package fit
+
+import (
+	"slices"
+
+	"lanai/sched"
+)
+
+// splitSuspended parts what a suspended job gives up from what it keeps.
+func splitSuspended(held []nodeAmounts) (freed, kept []nodeAmounts) {
+	for _, h := range held {
+		f, k := nodeAmounts{node: h.node}, nodeAmounts{node: h.node}
+		for _, a := range h.amounts {
+			if a.Resource == dimCores || a.Resource == dimSpareCores || a.Resource == dimExclusivity {
+				f.amounts = append(f.amounts, a)
+			} else {
+				k.amounts = append(k.amounts, a)
+			}
+		}
+		freed, kept = append(freed, f), append(kept, k)
+	}
+	return freed, kept
+}
+
+// BookResume books the rest of a suspended job's run for the first time at which both
+// its cores and its limits allow it. It returns that time, or Never.
+func (p *Profile) BookResume(j *JobInfo) sched.Time {
+	cores, _ := splitSuspended(j.held)
+	rest, start := p.remainderOf(j), p.now
+	for tried := sched.Time(-1); start != tried && start < sched.Never; {
+		tried = p.nodesAllow(j, cores, start, rest.Length)
+		start = p.LimitsAllow(rest, tried, Hard)
+	}
+	if start >= sched.Never {
+		return sched.Never
+	}
+	p.allocate(j, cores, rest.From(start))
+	for i := range rest.Limits {
+		p.count(&rest.Limits[i], &rest.leastUsage, rest.From(start), 1)
+	}
+	return start
+}
+
+// remainderOf returns what a suspended job needs of its limits to finish. A limit
+// that was lowered below what the job holds is left out: that stops no started job.
+func (p *Profile) remainderOf(j *JobInfo) *JobInfo {
+	rest := *j
+	rest.Length = sched.Duration(p.stay(j).End - p.now)
+	rest.leastUsage = j.footprint.usageFor(rest.Length)
+	rest.Limits = slices.DeleteFunc(slices.Clone(j.Limits), func(l Limit) bool {
+		return l.heldWhileSuspended() || l.exceededBy(&rest.leastUsage, Hard) >= 0
+	})
+	return &rest
+}
