@@ -151,7 +151,7 @@ func (r *request) eligibleFor(j *sched.Job) sched.Duration {
 	if j.State == sched.Waiting && jobState(j) == "Hold" {
 		return 0
 	}
-	return max(sched.Duration(r.waitEnd(j)-max(j.Eligible, j.Submitted, j.NotBefore)), 0)
+	return max(sched.Duration(cmp.Or(j.Parked, r.waitEnd(j))-max(j.Eligible, j.Submitted, j.NotBefore)), 0)
 }
 
 // partitionOf names the partition of a placement's first node, or ALL.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -89,7 +90,10 @@ func TestFaultsOfAMOM(t *testing.T) {
 			beside := s.runs(s.submit("alice", "-l nodes=n002")).ID
 			s.SignalMOM("n001", syscall.SIGSTOP)
 			stuck := s.submit("alice", "-l nodes=1")
-			s.shows("checknode n001", "(?i)busy")
+			s.until(stuck, "is being sent to n001", func(j job) bool { return slices.Contains(j.cores(), "n001") })
+			if s.beginnings(stuck) > 0 {
+				s.t.Fatal("a frozen MOM has started a job")
+			}
 			other := s.submit("bob", "-l nodes=1")
 			runsOnTheLast(s, other)
 			if strings.Contains(scheduler.Output(), "job="+stuck) {

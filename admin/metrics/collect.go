@@ -93,7 +93,7 @@ func (s *scrape) jobs(v *daemon.View, now sched.Time) {
 	var demand sched.Resources
 	for _, w := range v.Plan.Waiting {
 		if causes.add(1, string(w.Reason.Cause)); w.Reason.Cause.InLine() {
-			longest = max(longest, now-max(w.Job.Eligible, w.Job.Submitted, w.Job.NotBefore))
+			longest = max(longest, cmp.Or(w.Job.Parked, now)-max(w.Job.Eligible, w.Job.Submitted, w.Job.NotBefore))
 			demand = demand.Plus(w.Job.Request.Total(), 1)
 		}
 	}

@@ -184,3 +184,27 @@ func TestAPrivateServersUsersAreNamedOnlyIfTheSiteAsks(t *testing.T) {
 	}
 	scrape(true, `lanai_gpu_idle_last_day_seconds{user="bob"} 60`, `lanai_share_target_ratio{kind="user",name="alice"} 1`)
 }
+
+// withView is a scheduler that shows one given view.
+type withView struct {
+	*site
+	view *daemon.View
+}
+
+func (s withView) View() *daemon.View { return s.view }
+
+func TestTheLongestWaitStopsWhenAJobIsParked(t *testing.T) {
+	s := open(t, &site{})
+	must(t, s.sim.AddNode(pbssim.Node{Name: "n1"}))
+	s.schedule(0)
+	view, plan := *s.View(), *s.View().Plan
+	view.Plan = &plan
+	plan.Waiting = []sched.Wait{{Job: &sched.Job{Eligible: 1000, Parked: 1060}, Reason: sched.Reason{Cause: sched.NoRoom}}}
+	server, err := Listen("127.0.0.1:0", withView{s, &view}, nil)
+	must(t, err)
+	stopped := make(chan error)
+	go func() { stopped <- server.Serve(t.Context()) }()
+	t.Cleanup(func() { must(t, <-stopped) })
+	s.url = "http://" + server.Addr()
+	s.get("/metrics", http.StatusOK, "lanai_longest_wait_seconds 60")
+}

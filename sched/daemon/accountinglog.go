@@ -64,6 +64,7 @@ func (d *Daemon) readLog() {
 	d.meter.beginReading(d.meter.lastRead != 0 && !d.trouble.noLog)
 	to, err := log.Read(from, func(r accounting.Record) error {
 		d.meter.logged(r)
+		d.trouble.exits.Note(r)
 		d.agenda.refresh(r.Job)
 		if records++; records%recordsPerCommit == 0 {
 			d.meter.reportOnLog()

@@ -75,6 +75,7 @@ func (d *Daemon) start(starts []sched.Start, also chan<- torque.Result) {
 	for _, s := range starts {
 		d.launched[s.Job.ID] = true
 		d.meter.launched(s)
+		d.trouble.exits.Expect(s.Job.ID)
 	}
 	results := d.driver.Start(d.work, d.cluster, starts)
 	d.workers.Go(func() {

@@ -28,7 +28,11 @@ func (d *Daemon) Hold(ctx context.Context, actor string, ids []string, kinds ...
 				c.Holds = append(slices.Clip(c.Holds), store.Hold{Kind: kind, By: actor, At: d.clock.time()})
 			}
 		}
-	}, nil)
+	}, func(id string) {
+		if d.driver != nil {
+			d.driver.Withdraw(id) // its start may be waiting for a slow MOM
+		}
+	})
 }
 
 // Release lifts holds of those kinds, or with none all. Lifting a batch hold also

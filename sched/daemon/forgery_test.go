@@ -2,6 +2,8 @@ package daemon
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
+	"lanai/sched/torque/accounting"
 )
 
 // madeUp returns a line of the log that says a job of that user began or ended a run.
@@ -163,6 +166,13 @@ func TestAFlawlessForgeryWhileDownIsBoundedAndReported(t *testing.T) {
 	if !slices.Contains(s.audited(), `lanai unconfirmed charge "carol"`) {
 		t.Errorf("the audit log has %q", s.audited())
 	}
+	if !s.warns("accounting log alone") {
+		t.Errorf("the warnings are %q", s.View().Warnings)
+	}
+	s.pass(25 * time.Hour)
+	if s.cycle(); s.warns("accounting log alone") {
+		t.Error("the warning is still there after a day")
+	}
 }
 
 func TestAnEndForgedWhileDownGivesWayToTheTrueOne(t *testing.T) {
@@ -192,4 +202,55 @@ func TestAMadeUpJobIDStopsNothing(t *testing.T) {
 	if n := s.View().Counters.ReadErrors; n > 0 {
 		t.Errorf("%d reads failed", n)
 	}
+}
+
+// forge writes lines into the log as a flawless forgery would leave them.
+func (s *site) forge(lines ...string) {
+	name := filepath.Join(accounting.Dir(filepath.Join(s.dir, "torque")), s.now().Format("20060102"))
+	file, err := os.OpenFile(name, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	must(s.t, err)
+	_, err = file.WriteString(strings.Join(lines, "\n") + "\n")
+	must(s.t, err, file.Close())
+}
+
+func TestNoForgeryChargesAnyoneWhileLanaiIsUp(t *testing.T) {
+	for _, victim := range []string{"no job", "a waiting job", "a job whose start failed"} {
+		t.Run(victim, func(t *testing.T) {
+			s := newSite(t, pbssim.Node{Name: "n1", Cores: 8, MOMDead: true})
+			id := "999.head"
+			if victim != "no job" {
+				id = s.submitJob(pbssim.Job{User: "carol", Resources: "nodes=1:ppn=8", Hold: victim == "a waiting job"})
+			}
+			s.up()
+			s.rest()
+			must(t, s.Pause(t.Context(), "root"))
+			s.cycle()
+			from := s.now()
+			s.pass(10 * time.Minute) // less than a poll
+			s.forge(madeUp("S", id, "carol", "n1/0-7", from, s.now()), madeUp("E", id, "carol", "n1/0-7", from, s.now()))
+			s.used(0)
+			s.says("were not believed")
+		})
+	}
+}
+
+func TestAForgedExitStatusClosesNoNode(t *testing.T) {
+	s := newSite(t, node("n1", 1))
+	must(t, s.sim.Set(pbsproto.Set("keep_completed", "0")))
+	var ids []string
+	for _, user := range []string{"bob", "carol", "dave"} {
+		ids = append(ids, s.submitJob(pbssim.Job{User: user, Resources: "nodes=1"}))
+	}
+	// Each job is over before lanai can look at it, and its true end comes after a forged one.
+	s.sim.Before(func(pbssim.Request, string) {
+		for _, id := range s.sim.JobIDs("R") {
+			user, _, _ := strings.Cut(s.attr(id, "Job_Owner"), "@")
+			s.forge(strings.Replace(madeUp("E", id, user, "n1/0", s.now(), s.now()), "Exit_status=0", "Exit_status=-2", 1))
+			_ = s.sim.End(id, 0) // another request may have ended it
+		}
+	})
+	s.up()
+	s.rest()
+	s.wantStates("", ids...)
+	s.neverSaid("start failed", "node backed off")
 }

@@ -17,7 +17,7 @@ func (v *View) GapsForAnyone(like *sched.Job) []planner.Gap {
 	policy, snapshot := *v.Policy, *v.Snapshot
 	policy.Standing = only(policy.Standing, func(s *sched.Standing) bool { return !admitsSome(s.ACL) })
 	snapshot.Reservations = only(snapshot.Reservations, func(r *sched.Reservation) bool { return !admitsSome(r.ACL) })
-	snapshot.Promises = v.Plan.Promises
+	snapshot.Promises = v.Plan.Carried()
 	promised := map[string]bool{}
 	for _, promise := range snapshot.Promises {
 		promised[promise.Job] = true

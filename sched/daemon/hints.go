@@ -235,7 +235,9 @@ func (m *meter) hintedRun(job *sched.Job, started sched.Time, hint store.Hint, l
 	}
 	switch {
 	case l != nil && started >= l.At-skew && started <= launchLife.After(l.At):
-		r = m.newRun(&l.Job, started)
+		if r = m.newRun(&l.Job, started); hint.Live {
+			r.Charged = max(r.Charged, l.At) // it cannot have run before lanai started it
+		}
 	case max(started, m.progress.Since) < earliest:
 		m.refuse(id, "lanai was watching then, and saw no such run")
 	case len(job.Placement) == 0:
@@ -271,6 +273,17 @@ func (m *meter) hintedEnd(r *store.Run, hint store.Hint) {
 	default:
 		// Of two ends in the time that lanai missed, the earlier would be the one to forge.
 		doubtful = doubtful || r.Outcome != store.Vanished && at > r.Ended+hintLag
+	}
+	if hint.Live && r.Outcome == store.Vanished && r.Gone != 0 {
+		at = min(at, r.Gone)
+	}
+	if r.Unconfirmed && hint.Live {
+		// lanai asks the server about each job that the log names, so it has seen any run that lasted.
+		if at > r.Charged+hintLag {
+			m.refuse(r.Job.ID, "lanai was watching then, and saw no such run")
+		}
+		m.endUnlogged(r, at, store.Requeued)
+		return
 	}
 	if r.Unconfirmed && !m.roomFor(r, hint) {
 		m.refuse(r.Job.ID, "its nodes cannot have run so much")
@@ -334,9 +347,24 @@ func (m *meter) reportOnLog() {
 	}
 	for _, user := range slices.Sorted(maps.Keys(r.charged)) {
 		c := r.charged[user]
+		if m.warning() == "" {
+			m.unconfirmedRuns = 0
+		}
+		m.unconfirmedRuns, m.unconfirmedAt = m.unconfirmedRuns+c.runs, m.clock.time()
 		m.log.Warn("charged from the accounting log, with nothing to confirm it", "user", user, "runs", c.runs, "core_seconds", c.coreSeconds, "jobs", c.jobs)
 		m.audit(m.unsaved, self, "unconfirmed charge", fmt.Sprintf("%q", user),
 			fmt.Sprintf("%.0f core-seconds from the accounting log; runs: %d, such as %q", c.coreSeconds, c.runs, c.jobs))
 	}
 	r.refused, r.charged = 0, nil
+}
+
+// warnOfLogFor is how long views warn of charges that rest on the log alone.
+const warnOfLogFor = sched.Day
+
+// warning tells of the latest charges that rest on the log alone, or is empty.
+func (m *meter) warning() string {
+	if m.unconfirmedRuns == 0 || m.clock.time() > warnOfLogFor.After(m.unconfirmedAt) {
+		return ""
+	}
+	return fmt.Sprintf("Runs that lanai did not see end were charged from the accounting log alone, which users can forge (%d); audit lists them as unconfirmed charges.", m.unconfirmedRuns)
 }

@@ -35,6 +35,10 @@ type meter struct {
 	reload   bool       // settled no longer suits the policy or the clock
 	lastRead sched.Time // of the server, by this process; 0 before the first
 	reading  logReading
+
+	// So many runs were lately charged on the log's word alone, the last of them then.
+	unconfirmedRuns int
+	unconfirmedAt   sched.Time
 }
 
 type openRun struct {
@@ -170,6 +174,7 @@ func (m *meter) requeueTime() sched.Time {
 func (m *meter) over(id string, at sched.Time, outcome store.Outcome) {
 	m.takeHints(id)
 	if r := m.open[id]; r != nil {
+		r.Gone = m.clock.time()
 		m.endUnlogged(r.Run, at, outcome)
 	}
 }

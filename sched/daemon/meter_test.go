@@ -44,6 +44,9 @@ func TestEachSecondIsChargedOnce(t *testing.T) {
 				case step <= 5 && len(waiting) > 0 && len(running) < 16:
 					id := waiting[random.IntN(len(waiting))]
 					must(t, s.sim.Run(id, fmt.Sprint("n1:ppn=", cores[id])))
+					if isUp {
+						s.cycle() // hours pass at a stroke here, and a run that lanai watches for and never sees is not charged
+					}
 				case step == 6:
 					n := 1 + random.IntN(4)
 					cores[s.submit(fmt.Sprint("nodes=1:ppn=", n))] = n

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,9 +117,9 @@ func (d *Daemon) Cancel(ctx context.Context, actor string, ids []string) Results
 
 // Requeue sends running jobs back to the queue.
 func (d *Daemon) Requeue(ctx context.Context, actor string, ids []string) Results {
-	return d.moveJobs(ctx, actor, ids, requeueing, func(_ *View, j *sched.Job) error {
+	return d.moveJobs(ctx, actor, ids, requeueing, func(v *View, j *sched.Job) error {
 		if j.State == sched.Running && !j.Rerunnable {
-			return errors.New("it was submitted as not rerunnable")
+			return errors.New(cmp.Or(v.Cluster.Job(j.ID).NoRequeue, "it was submitted as not rerunnable"))
 		}
 		return mustBe(j, sched.Running)
 	})

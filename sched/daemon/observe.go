@@ -51,7 +51,7 @@ func (d *Daemon) observe(ctx context.Context) error {
 		d.progress.Seen = seen
 		d.sampleIdleGPUs()
 	}
-	d.takeSettled(cluster.Settled)
+	d.takeSettled(cluster)
 	d.settleMoves()
 	if cluster.Unsettled || len(d.moves) > 0 {
 		d.agenda.lookAgain(slices.Collect(maps.Keys(d.moves)))

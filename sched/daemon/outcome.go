@@ -1,12 +1,10 @@
 package daemon
 
 import (
-	"maps"
 	"slices"
 
 	"lanai/sched"
 	"lanai/sched/planner"
-	"lanai/sched/store"
 	"lanai/sched/torque"
 )
 
@@ -20,30 +18,18 @@ func (d *Daemon) takeResults() {
 func (d *Daemon) started(r torque.Result) {
 	d.launched[r.Start.Job.ID] = false
 	d.agenda.refresh(r.Start.Job.ID)
+	if r.Outcome != torque.Started && r.Outcome != torque.Unknown && !r.Died {
+		d.meter.forgetLaunch(r.Start.Job.ID) // or a forged record could pass for its run
+	}
 	d.takeOutcome(r)
 }
 
-// takeSettled takes in what a read has shown of earlier starts. The meter must have seen that read.
-func (d *Daemon) takeSettled(results []torque.Result) {
-	// A server that keeps no completed jobs leaves only its log to say how one ended,
-	// and the log may do so a cycle before the job is found to be gone.
-	exits := d.trouble.exits
-	for id, run := range d.unsaved.Runs {
-		if _, ours := d.launched[id]; ours && run != nil && run.Outcome == store.Completed {
-			exits[id] = int64(run.ExitStatus)
-		}
-	}
-	for _, r := range results {
-		if status, logged := exits[r.Job.ID]; logged && r.Outcome == torque.Vanished {
-			r = r.EndedWith(status)
-		}
+// takeSettled takes in what a read has shown of earlier starts. The log must have been read since.
+func (d *Daemon) takeSettled(cluster *torque.Cluster) {
+	for _, r := range d.trouble.exits.Settled(cluster) {
 		d.driver.CallOff(r.Blame)
 		d.takeOutcome(r)
 	}
-	maps.DeleteFunc(exits, func(id string, _ int64) bool {
-		j := d.cluster.Job(id)
-		return j == nil || j.Letter == "C"
-	})
 }
 
 func (d *Daemon) takeOutcome(r torque.Result) {
@@ -89,10 +75,10 @@ func (d *Daemon) logFailure(r torque.Result) {
 // promisesToKeep returns the plan's promises, and the earlier ones of the jobs that are
 // being started. If such a start comes to nothing, the job has lost no ground.
 func (d *Daemon) promisesToKeep(plan *planner.Plan) []sched.Promise {
-	promises := slices.Clip(plan.Promises)
+	promises := plan.Carried()
 	for _, p := range d.promises {
 		if j := d.cluster.Job(p.Job); j != nil && j.Launching(plan.Now) ||
-			d.launched[p.Job] && !slices.ContainsFunc(plan.Promises, func(other sched.Promise) bool { return other.Job == p.Job }) {
+			d.launched[p.Job] && !slices.ContainsFunc(promises, func(other sched.Promise) bool { return other.Job == p.Job }) {
 			promises = append(promises, p)
 		}
 	}

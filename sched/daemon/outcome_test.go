@@ -11,6 +11,7 @@ import (
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
+	"lanai/sched/planner"
 )
 
 const firstFit = "[placement]\nstrategy = \"first\"\n"
@@ -236,6 +237,20 @@ func TestOneUsersFailuresKeepNobodyElseOffANode(t *testing.T) {
 	}
 }
 
+func TestAClosedNodeIsAmongTheWarnings(t *testing.T) {
+	s := newSite(t, pbssim.Node{Name: "n1", Cores: 1, PrologueAborts: true})
+	s.submit("nodes=1")
+	s.submitJob(pbssim.Job{User: "bob", Resources: "nodes=1"})
+	s.up()
+	if s.rest(); !s.warns("failed on n1") {
+		t.Errorf("the warnings are %q", s.View().Warnings)
+	}
+	s.pass(time.Hour)
+	if s.cycle(); s.warns("n1") {
+		t.Error("the warning has outlasted the back-off")
+	}
+}
+
 // Several users may share one mistake, such as a working directory that does not exist.
 func TestUsersWhoseJobsFailEverywhereCloseNothing(t *testing.T) {
 	s := newSite(t, node("n1", 1), node("n2", 1), node("n3", 1))
@@ -397,5 +412,51 @@ func TestPreemptorsAtTheServersCapTakeNoVictims(t *testing.T) {
 	s.rest()
 	if victims := s.sim.Requests()[pbssim.DeleteJob]; victims != 1 || !slices.Contains(s.sim.JobIDs("R"), urgent[0]) {
 		t.Errorf("%d jobs were cancelled, and %v run", victims, s.sim.JobIDs("R"))
+	}
+}
+
+func TestAHoldCallsOffAStartThatWaitsForAMOM(t *testing.T) {
+	s := newSite(t, node("n1", 3))
+	ids := []string{s.submit("nodes=1"), s.submit("nodes=1"), s.submit("nodes=1")}
+	sent, answer := make(chan struct{}), make(chan struct{})
+	s.sim.Before(func(kind pbssim.Request, id string) {
+		if kind == pbssim.RunJob && id == ids[0] {
+			close(sent)
+			<-answer
+		}
+	})
+	s.up()
+	<-sent
+	must(t, s.Hold(t.Context(), "root", ids[1:2])...)
+	close(answer)
+	s.rest()
+	s.wantStates("R", ids[0], ids[2])
+	s.waits(ids[1], sched.Held)
+}
+
+func TestAProvisionalPromiseIsCarriedFromCycleToCycle(t *testing.T) {
+	s := newSite(t, node("n1", 4))
+	s.settings = preempting("requeue")
+	s.up()
+	s.submitJob(pbssim.Job{User: "carol", Resources: "nodes=1,walltime=3600"})
+	s.rest()
+	wide := s.submitJob(pbssim.Job{User: "bob", Resources: "nodes=1:ppn=4,walltime=3600"})
+	s.rest()
+	long := s.submitJob(pbssim.Job{User: "carol", Resources: "nodes=1,walltime=36000"})
+	s.cycle()
+	must(t, s.SetBoost(t.Context(), "root", []string{long}, 1000)...)
+	for range 2 {
+		s.rest()
+		if s.wantStates("Q", long); s.promised(wide) == 0 {
+			t.Fatal("the wide job's promise was dropped")
+		}
+		s.up()
+	}
+	if _, err := s.RunJob(t.Context(), "root", long, planner.Force{}); err == nil {
+		t.Error("runjob broke the promise")
+	}
+	gaps := s.View().GapsForAnyone(&sched.Job{Queue: "batch"})
+	if len(gaps) != 1 || gaps[0].Free.Cores != 3 || gaps[0].For == sched.Endless {
+		t.Errorf("showbf would offer %+v", gaps)
 	}
 }

@@ -93,7 +93,7 @@ func (v *View) privateTo(user string, standIn func(*sched.Job) *sched.Job) *View
 	}
 	ownPromise := func(p sched.Promise) bool { return seen.Shows(p.Job) }
 	plan.Promises, snapshot.Promises = only(plan.Promises, ownPromise), only(snapshot.Promises, ownPromise)
-	plan.Delays = nil
+	plan.Delays, plan.Provisional = nil, nil
 	plan.Resumes = only(plan.Resumes, func(j *sched.Job) bool { return !seen.Hides(j.User) })
 	plan.Preemptions = only(plan.Preemptions, func(p sched.Preemption) bool { return !seen.Hides(p.Victim.User) && !seen.Hides(p.For.User) })
 

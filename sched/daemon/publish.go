@@ -43,6 +43,12 @@ func (d *Daemon) warnings() (list []string) {
 	if d.trouble.otherScheduler(d.clock.steady()) {
 		list = append(list, "Jobs are being started by something else: is another scheduler running?")
 	}
+	if closed := d.trouble.closedNodes(); len(closed) > 0 {
+		list = append(list, "Starts have failed on "+someOf(closed)+", so no jobs go there for now; checknode says why.")
+	}
+	if warning := d.meter.warning(); warning != "" {
+		list = append(list, warning)
+	}
 	if keys := needRestart(d.options.Config, d.config); len(keys) > 0 {
 		list = append(list, "Restart lanai for the new "+strings.Join(keys, ", ")+" to take effect.")
 	}
@@ -78,3 +84,13 @@ func (d *Daemon) View() *View {
 
 // Changed returns a channel that is closed when the next View is published.
 func (d *Daemon) Changed() <-chan struct{} { return d.published.Load().replaced }
+
+// someOf names the first few nodes, and counts the rest.
+func someOf(nodes []string) string {
+	const mostNamed = 10
+	text := strings.Join(nodes[:min(len(nodes), mostNamed)], ",")
+	if len(nodes) > mostNamed {
+		text += fmt.Sprintf(" and %d more", len(nodes)-mostNamed)
+	}
+	return text
+}

@@ -2,11 +2,13 @@ package daemon
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
+	"lanai/sched"
 )
 
 func TestARequeueIsTimedInAnyZone(t *testing.T) {
@@ -91,4 +93,67 @@ func TestARestartFromACheckpointIsANewRun(t *testing.T) {
 			s.used(150)
 		})
 	}
+}
+
+func TestAJobThatIsDeletedAfterItCameBackPaysNothingForItsWait(t *testing.T) {
+	for _, version := range pbssim.Versions() {
+		for how, prologueExit := range map[string]int{"bounced": 2, "requeued": 0} {
+			t.Run(version+"/"+how, func(t *testing.T) {
+				s := newSiteOf(t, version, node("n1", 1))
+				must(t, s.sim.Set(pbsproto.Set("keep_completed", "300")))
+				id := s.submitJob(pbssim.Job{Resources: "nodes=1", PrologueExit: prologueExit})
+				s.up()
+				s.rest()
+				started := s.time()
+				must(t, s.Hold(t.Context(), "root", []string{id})...)
+				if how == "requeued" {
+					must(t, s.sim.EndAndRequeue(id, 99))
+				} else {
+					started = 0
+				}
+				s.pass(time.Hour)
+				if s.up(); s.View().Job(id).LastStarted != started {
+					t.Errorf("it last ran from %d, want %d", s.View().Job(id).LastStarted, started)
+				}
+				must(t, s.Cancel(t.Context(), "root", []string{id})...)
+				s.reaches(id, "C")
+				s.used(0)
+				s.up()
+				s.used(0)
+			})
+		}
+	}
+}
+
+func TestRealJobsThatAreDeletedAfterTheyCameBack(t *testing.T) {
+	eachLabSite(t, nil, func(s *labSite) {
+		t := s.t
+		s.Qmgr("set server keep_completed = 300")
+		s.up("")
+		s.RunAs("alice", "sh", "-c", "echo true >/home/alice/plain")
+		bounced, requeued := s.Qsub("alice", "true", "-l", "prologue=/home/alice/plain"), s.Qsub("bob", "sleep 600", "-r", "y")
+		s.runs(requeued)
+		started := s.d.View().Job(requeued).Started
+		s.Eventually("a start has failed", func() bool { return s.d.View().Counters.FailedStarts > 0 })
+		must(t, s.d.Pause(t.Context(), "root"))
+		s.Run("qrerun", requeued)
+		s.Eventually("both wait", func() bool {
+			return s.d.View().Job(requeued).State == sched.Waiting && s.d.View().Job(bounced).State == sched.Waiting
+		})
+		s.restart()
+		if v := s.d.View(); !sameTime(v.Job(requeued).LastStarted, started) || v.Job(bounced).LastStarted != 0 {
+			t.Errorf("they last ran from %d and %d, want %d and 0", v.Job(requeued).LastStarted, v.Job(bounced).LastStarted, started)
+		}
+		before := chargedTo(t, s.d)
+		time.Sleep(4 * time.Second)
+		s.Run("qdel", bounced, requeued)
+		s.ended(bounced)
+		s.ended(requeued)
+		for range 2 {
+			if s.catchUp(); !maps.Equal(chargedTo(t, s.d), before) {
+				t.Errorf("the charges went from %v to %v", before, chargedTo(t, s.d))
+			}
+			s.restart()
+		}
+	})
 }

@@ -80,11 +80,7 @@ func (d *Daemon) checkReservedAccounts(next *conf.Config) error {
 }
 
 func (d *Daemon) describe(r *sched.Reservation) string {
-	const mostNamed = 10
-	nodes := strings.Join(r.Nodes[:min(len(r.Nodes), mostNamed)], ",")
-	if len(r.Nodes) > mostNamed {
-		nodes += fmt.Sprintf(" and %d more", len(r.Nodes)-mostNamed)
-	}
+	nodes := someOf(r.Nodes)
 	if !r.Each.IsZero() {
 		nodes = r.Each.String() + " on " + nodes
 	}

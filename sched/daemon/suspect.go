@@ -132,6 +132,17 @@ func (b *blame) closes(node string, _ time.Duration) string {
 	return ""
 }
 
+// closedNodes lists the nodes that take no jobs for now, by name.
+func (b *blame) closedNodes() (names []string) {
+	for name, s := range b.nodes {
+		if s.closed != "" {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // reviewNodes decides whose jobs each suspect takes, and returns those that have just closed.
 func (b *blame) reviewNodes(now time.Duration) (closed []string) {
 	b.shutOut = nil

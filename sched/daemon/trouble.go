@@ -3,6 +3,8 @@ package daemon
 import (
 	"slices"
 	"time"
+
+	"lanai/sched/torque"
 )
 
 const (
@@ -16,7 +18,7 @@ const (
 // trouble is what has gone wrong lately. Its times are on the steady clock.
 type trouble struct {
 	blame
-	exits           map[string]int64 // from the log, of jobs that the server was last seen to list
+	exits           torque.LoggedExits
 	serverBusyUntil time.Duration
 	foreign         []time.Duration // the latest starts that lanai did not make
 	retry           time.Duration   // between reads that fail
@@ -26,7 +28,7 @@ type trouble struct {
 	writeAfter      time.Duration
 }
 
-func newTrouble() trouble { return trouble{blame: newBlame(), exits: map[string]int64{}} }
+func newTrouble() trouble { return trouble{blame: newBlame(), exits: torque.LoggedExits{}} }
 
 // nextExpiry returns how long it is until something may be tried again.
 func (t *trouble) nextExpiry(now time.Duration) (wait time.Duration, found bool) {

@@ -35,6 +35,8 @@ type Run struct {
 	Walltime sched.Duration `json:"walltime,omitempty"`
 	// Restart marks a run that went on from a checkpoint. The server shows an earlier start for it.
 	Restart bool `json:"restart,omitempty"`
+	// Gone is when the server was first seen without this run, if nothing had told of its end.
+	Gone sched.Time `json:"gone,omitempty"`
 	// Unconfirmed marks a run that only the accounting log speaks of.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Hints are what the log has said of the job since the server last showed this run going on.

@@ -158,7 +158,7 @@ func (s *Store) Usage(ctx context.Context, kind sched.Kind, w sched.Window, now 
 			return err
 		}
 		for _, r := range open {
-			if seconds := min(now, w.End) - max(r.Charged, w.Start); seconds > 0 {
+			if seconds := min(now, w.End) - max(r.Charged, w.Start); seconds > 0 && !r.Unconfirmed {
 				add(r.Owner, Totals{Usage: r.Rate.Times(float64(seconds))})
 			}
 		}

@@ -74,7 +74,11 @@ type Job struct {
 	Ended      sched.Time `json:"ended,omitempty"`
 	ExitStatus *int64     `json:"exit_status,omitempty"` // of its last run, if that has ended
 
+	// NoRequeue says why a job that was submitted as rerunnable must not be requeued.
+	NoRequeue string `json:"no_requeue,omitempty"`
+
 	order       jobOrder
+	slotTerms   slotTerms  // of its array, where the server keeps slots
 	leftGPUs    []GPU      // the exec_gpus that a waiting job has kept from an earlier attempt
 	boundTo     string     // the first host of its earlier run, where it must start again
 	begun       bool       // its script has a session on its node

@@ -110,6 +110,8 @@ type turn struct {
 func (d *Driver) Start(ctx context.Context, c *Cluster, starts []sched.Start) <-chan Result {
 	results := make(chan Result, len(starts))
 	var batch sync.WaitGroup
+	// All are admitted before any is sent, so that each knows what had been sent when it was planned.
+	var attempts []*attempt
 	for _, start := range starts {
 		a := &attempt{driver: d, cluster: c, start: start, job: c.Job(start.Job.ID)}
 		if err := a.admit(); err != nil {
@@ -117,6 +119,9 @@ func (d *Driver) Start(ctx context.Context, c *Cluster, starts []sched.Start) <-
 			continue
 		}
 		d.lineUp(a)
+		attempts = append(attempts, a)
+	}
+	for _, a := range attempts {
 		batch.Go(func() { results <- d.carryOut(ctx, a) })
 	}
 	d.wg.Go(func() {
@@ -128,6 +133,15 @@ func (d *Driver) Start(ctx context.Context, c *Cluster, starts []sched.Start) <-
 
 // CallOff drops the starts that are waiting their turn on these nodes. Each is NotTried.
 func (d *Driver) CallOff(nodes []string) { d.journal.update(func() { d.journal.callOff(nodes) }) }
+
+// Withdraw drops the start of a job, unless it has been sent already. It is then NotTried.
+func (d *Driver) Withdraw(id string) {
+	d.journal.update(func() {
+		if d.journal.pending[id] != nil {
+			d.journal.withdrawn[id] = true
+		}
+	})
+}
 
 // admit enters the start in the journal, unless it can be seen at once to be wrong.
 func (a *attempt) admit() (err error) {
@@ -148,7 +162,7 @@ func (a *attempt) admit() (err error) {
 		}
 		journal.pending[a.job.ID] = a.start.Placement
 		journal.order++
-		a.order = journal.order
+		a.order, a.sentBefore = journal.order, journal.arrays[a.job.Array].sent
 	})
 	return err
 }
@@ -162,7 +176,7 @@ func (a *attempt) lines() (names []string) {
 			names = append(names, slot.Node)
 		}
 	}
-	if a.job.Array != "" && a.cluster.hidesSlotLimits {
+	if a.mayMeetSlotLimit() {
 		names = append(names, a.job.Array)
 	}
 	return names
@@ -200,6 +214,7 @@ func (d *Driver) carryOut(ctx context.Context, a *attempt) Result {
 			delete(d.journal.launched, a.job.ID)
 		}
 		delete(d.journal.pending, a.job.ID)
+		delete(d.journal.withdrawn, a.job.ID)
 		d.journal.news.jobs = append(d.journal.news.jobs, a.job.ID)
 		if result.Outcome != Started && a.client != nil {
 			d.journal.news.nodes = append(d.journal.news.nodes, a.nodes...)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"lanai/pbsproto"
 	"lanai/sched"
@@ -13,9 +12,7 @@ import (
 
 // failure works out what a failed RunJob shows. A node is called at fault only for what no job can bring about.
 func (a *attempt) failure(ctx context.Context, err error) Result {
-	is := func(codes ...error) bool {
-		return slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
-	}
+	is := func(codes ...error) bool { return isAny(err, codes...) }
 	suspects := a.nodes[:1]
 	named := ""
 	if refused, ok := errors.AsType[*pbsproto.Error](err); ok && slices.Contains(a.nodes, refused.Host()) {
@@ -32,7 +29,7 @@ func (a *attempt) failure(ctx context.Context, err error) Result {
 		journal.update(func() { journal.news.bound = append(journal.news.bound, a.job.ID) })
 		return a.stale(err)
 	case is(pbsproto.CodeInvalidRequest): // its queue has been stopped, or its array is at its limit
-		a.learnSlotLimit(err)
+		a.learnFromRefusal(err)
 		return a.stale(err)
 	case is(pbsproto.CodeUnknownJob, pbsproto.CodeBadState), is(pbsproto.CodeMomUnreachable) && a.cluster.quirks.collides:
 		return a.stale(err)
@@ -71,17 +68,6 @@ func (a *attempt) unanswered(ctx context.Context, cause error) Result {
 	return a.result(Unknown, cause)
 }
 
-// learnSlotLimit notes a slot limit that a refusal names and that the server shows nowhere else.
-func (a *attempt) learnSlotLimit(err error) {
-	_, rest, _ := strings.Cut(err.Error(), "slot limit is ")
-	limit, _ := leadingNumber(rest)
-	if limit == 0 || int64(limit) == a.job.ArraySlots || a.cluster.quirks.showsSlotLimits {
-		return
-	}
-	journal := a.driver.journal
-	journal.update(func() { journal.slotLimits[a.job.Array], journal.news.slotLimit = int64(limit), true })
-}
-
 // firstNode reads the job's nodes, and returns the first that is gone or that matches.
 func (a *attempt) firstNode(ctx context.Context, matches func(*nodeStatus, sched.Resources) bool) string {
 	for _, slot := range a.start.Placement {
@@ -94,4 +80,8 @@ func (a *attempt) firstNode(ctx context.Context, matches func(*nodeStatus, sched
 		}
 	}
 	return ""
+}
+
+func isAny(err error, codes ...error) bool {
+	return slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
 }

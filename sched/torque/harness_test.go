@@ -119,9 +119,21 @@ func (s *scheduler) difference(c *torque.Cluster) string {
 		Queues          []*sched.Queue
 		Nodes           []*sched.Node
 	}
+	// A slot limit shows only while it holds elements back, so a new Reader may not know of one.
+	forgetLimits := func(jobs []*torque.Job) (plain []*torque.Job) {
+		for _, j := range jobs {
+			if j.NoRequeue != "" {
+				j = new(*j)
+				j.Job = new(*j.Job)
+				j.Rerunnable, j.NoRequeue = true, ""
+			}
+			plain = append(plain, j)
+		}
+		return plain
+	}
 	return cmp.Diff(
-		picture{full.Jobs, full.Completed, full.Queues, full.Snapshot().Nodes},
-		picture{c.Jobs, c.Completed, c.Queues, c.Snapshot().Nodes},
+		picture{forgetLimits(full.Jobs), full.Completed, full.Queues, full.Snapshot().Nodes},
+		picture{forgetLimits(c.Jobs), c.Completed, c.Queues, c.Snapshot().Nodes},
 		cmpopts.IgnoreUnexported(torque.Job{}), cmpopts.IgnoreFields(torque.Job{}, "Used"),
 		cmpopts.IgnoreFields(sched.Node{}, "Load"), cmpopts.EquateEmpty())
 }

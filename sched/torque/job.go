@@ -245,8 +245,12 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 		order: orderOf(s.id), resetGPUs: a.Reset, Prologue: s.prologue, begun: s.session > 0,
 	}
 	finished := s.letter == "C"
+	cameBack := s.exitStatus != nil && sentBack(*s.exitStatus)
+	// A job that is deleted while it waits to run again still shows the start and the
+	// hosts of its last try. Only the end of a run gives it a comp_time.
+	endedRun := finished && s.start != 0 && s.execHost != "" && s.ended != 0 && !cameBack
 	switch {
-	case s.holdsNodes(), finished && s.start != 0 && s.execHost != "":
+	case s.holdsNodes(), endedRun:
 		j.GPUs = request.ParseGPUs(s.execGPUs)
 		core.Placement = request.Held(&core.Request, s.execHost, j.GPUs)
 		core.Started = cmp.Or(s.start, s.modified)
@@ -258,7 +262,9 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 		if s.letter == "W" {
 			core.NotBefore = s.after
 		}
-		core.FailedToStart = s.exitStatus != nil && sentBack(*s.exitStatus)
+		if core.FailedToStart = cameBack; s.exitStatus != nil && !cameBack {
+			core.LastStarted = s.start
+		}
 		j.leftGPUs = request.ParseGPUs(s.execGPUs)
 	}
 	if finished {

@@ -10,17 +10,18 @@ import (
 
 // journal is what the Driver has done that the Reader must know of.
 type journal struct {
-	mu         sync.Mutex
-	latest     *Cluster
-	pending    map[string]sched.Placement // starts under way
-	hung       map[string]int             // nodes with a start that has gone unanswered
-	granted    map[GPU]grant              // GPUs given to jobs that latest may not show as running
-	launched   map[string]launch          // by job
-	calledOff  map[string]uint64          // by node, the order up to which its starts are not to be tried
-	order      uint64                     // of the latest start
-	slotLimits map[string]int64           // by array, as the server's refusals have named them
-	news       news
-	serial     uint64 // rises with each grant
+	mu        sync.Mutex
+	latest    *Cluster
+	pending   map[string]sched.Placement // starts under way
+	hung      map[string]int             // nodes with a start that has gone unanswered
+	granted   map[GPU]grant              // GPUs given to jobs that latest may not show as running
+	launched  map[string]launch          // by job
+	calledOff map[string]uint64          // by node, the order up to which its starts are not to be tried
+	order     uint64                     // of the latest start
+	arrays    map[string]slotEvidence
+	withdrawn map[string]bool // the jobs in pending whose start is not to be sent
+	news      news
+	serial    uint64 // rises with each grant
 }
 
 type grant struct {
@@ -33,13 +34,13 @@ type news struct {
 	jobs, nodes []string
 	disputed    []string // jobs whose GPUs the server gave out a second time
 	bound       []string // jobs that the server will start only where they were before
-	slotLimit   bool     // one has been learned
+	arrays      []string // those whose slotEvidence has changed
 }
 
 func newJournal() *journal {
 	return &journal{
 		pending: map[string]sched.Placement{}, hung: map[string]int{},
-		granted: map[GPU]grant{}, launched: map[string]launch{}, slotLimits: map[string]int64{},
+		granted: map[GPU]grant{}, launched: map[string]launch{}, arrays: map[string]slotEvidence{}, withdrawn: map[string]bool{},
 		calledOff: map[string]uint64{},
 	}
 }
@@ -62,9 +63,9 @@ func (j *journal) touch(id string) {
 	j.update(func() { j.news.jobs = append(j.news.jobs, id) })
 }
 
-func (j *journal) slotLimit(array string) (limit int64) {
-	j.update(func() { limit = j.slotLimits[array] })
-	return limit
+func (j *journal) slotEvidence(array string) (e slotEvidence) {
+	j.update(func() { e = j.arrays[array] })
+	return e
 }
 
 // standing is the journal as a read began.

@@ -1,7 +1,6 @@
 package torque
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -213,14 +212,8 @@ func (r *Reader) readSlotLimits(ctx context.Context) error {
 		}
 	}
 	for array, elements := range r.newElements {
-		r.setSlotLimit(array, elements, cmp.Or(limits[array], r.journal.slotLimit(array)))
+		r.setSlotLimit(array, elements, limits[array])
 	}
-	r.journal.update(func() {
-		maps.DeleteFunc(r.journal.slotLimits, func(array string, _ int64) bool {
-			_, listed := r.slotLimits[array]
-			return !listed
-		})
-	})
 	return nil
 }
 

@@ -53,6 +53,7 @@ func (r *Reader) publish(s standing) *Cluster {
 		Queues: r.publishQueues(), Settled: r.settled(s.pending, now),
 	}
 	c.hidesSlotLimits = !c.quirks.showsSlotLimits && !holdsBeyondSlotLimits(r.server)
+	r.reviewArrays(c.quirks.keepsSlots)
 	r.publishJobs(s.pending, now)
 	c.Jobs, c.Completed = r.live, r.completed
 	r.publishNodes(c, s.hung)
@@ -105,6 +106,9 @@ func (r *Reader) publishJobs(pending map[string]sched.Placement, now time.Time) 
 		} else if placement := pending[id]; j != nil && placement != nil && j.State == sched.Waiting {
 			j = j.startingOn(placement, now)
 		}
+		if j != nil && j.Array != "" {
+			j = j.under(r.arrays[j.Array].published)
+		}
 		r.occupy(r.shownJob(id), j, now)
 		live = append(live, edit{order, j})
 		if _, listed := findJob(r.completed, order); listed || done != nil {
@@ -118,7 +122,7 @@ func (r *Reader) publishJobs(pending map[string]sched.Placement, now time.Time) 
 func (j *Job) startingOn(placement sched.Placement, now time.Time) *Job {
 	j = j.clone()
 	j.State, j.Blocked, j.Started, j.Placement = sched.Running, sched.Reason{}, sched.Time(now.Unix()), placement
-	j.Starting, j.planned, j.begun, j.FailedToStart = true, true, false, false
+	j.Starting, j.planned, j.begun, j.FailedToStart, j.LastStarted = true, true, false, false, 0
 	return j
 }
 

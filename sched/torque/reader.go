@@ -110,7 +110,9 @@ func (r *Reader) absorb(n news, ids []string) {
 	for _, id := range slices.Concat(ids, n.jobs, slices.Collect(maps.Keys(r.unsettled))) {
 		r.wanted[id] = true
 	}
-	r.needFull = r.needFull || n.slotLimit
+	for _, name := range n.arrays {
+		r.dirtyArrays[name] = true
+	}
 	for _, name := range n.nodes {
 		r.staleNodes[name] = true
 	}

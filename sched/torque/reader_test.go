@@ -42,7 +42,14 @@ func TestReadingChangesConvergesOnAFullRead(t *testing.T) {
 			func() {
 				pick("QH", func(id string) error { return s.server.Alter(id, pbsproto.SetResource("walltime", "77")) })
 			},
-			func() { pick("R", func(id string) error { return s.driver.Requeue(t.Context(), id) }) },
+			func() {
+				pick("R", func(id string) error {
+					if strings.Contains(id, "[") {
+						return nil // a new Reader cannot know of all the slots that an array has lost
+					}
+					return s.driver.Requeue(t.Context(), id)
+				})
+			},
 			func() { s.server.Advance(time.Duration(random.IntN(40)) * time.Second) },
 			func() { s.server.Advance(5 * time.Second) },
 			func() { s.cycle() },

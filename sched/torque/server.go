@@ -50,6 +50,8 @@ type quirks struct {
 	// Built without NVIDIA support, it takes a GPU mode for a node property.
 	mayNotKnowModes bool
 	showsSlotLimits bool
+	// A start takes one of its array's slots for good, unless that run ends the job. See arrayslots.go.
+	keepsSlots bool
 	// It takes no count of cores on a node written NAME:ts, and refuses to be given one.
 	sharesTime bool
 	// It often fails to reach a healthy MOM, because it collides with its own source port.
@@ -64,6 +66,7 @@ func quirksOf(v pbsproto.Version) quirks {
 		stacksSharedJobs: v.Major < 6,
 		mayNotKnowModes:  v.Major < 4,
 		showsSlotLimits:  v.Major >= 6,
+		keepsSlots:       v.Major < 6,
 		sharesTime:       v.Major < 4,
 		impatient:        v.Major < 4,
 		collides:         v.Major < 4,

@@ -19,13 +19,14 @@ const nodeTrust = time.Second
 
 // attempt is one try at starting a job.
 type attempt struct {
-	driver  *Driver
-	cluster *Cluster // that the plan was made from
-	start   sched.Start
-	job     *Job
-	nodes   []string
-	order   uint64
-	hung    bool // the answer took longer than any MOM should
+	driver     *Driver
+	cluster    *Cluster // that the plan was made from
+	start      sched.Start
+	job        *Job
+	nodes      []string
+	order      uint64
+	sentBefore int64 // slotEvidence.sent of its array, when it was planned
+	hung       bool  // the answer took longer than any MOM should
 
 	turn      *turn
 	ahead     []*turn // the start before it in each of its lines
@@ -62,7 +63,16 @@ func (a *attempt) run(ctx context.Context) Result {
 		return a.result(ServerBusy, err)
 	}
 	l := launch{result: a.result("", nil), count: before.startCount, at: a.driver.now()}
-	a.driver.journal.update(func() { a.driver.journal.launched[a.job.ID] = l })
+	journal, withdrawn := a.driver.journal, false
+	journal.update(func() {
+		if withdrawn = journal.withdrawn[a.job.ID]; !withdrawn {
+			journal.launched[a.job.ID] = l
+		}
+	})
+	if withdrawn {
+		return a.result(NotTried, errors.New("it was held while it waited for its turn"))
+	}
+	a.noteSlots(func(e *slotEvidence) { e.sent++ })
 	err = a.send(unlock, func() error {
 		if a.job.boundTo != "" {
 			return a.client.RunJobAgain(ctx, a.job.ID, a.job.boundTo)
@@ -70,6 +80,7 @@ func (a *attempt) run(ctx context.Context) Result {
 		return a.client.RunJob(ctx, a.job.ID, to)
 	})
 	if err != nil {
+		a.noteFailedStart(ctx, err, before.startCount)
 		return a.failure(ctx, err)
 	}
 	result := a.confirm(ctx, l)
@@ -120,8 +131,8 @@ func (a *attempt) destination() (to pbsproto.Destination, note string) {
 
 // prepare makes sure that the job is still as it was planned with, since the server checks almost nothing.
 func (a *attempt) prepare(ctx context.Context, to pbsproto.Destination) (jobStatus, error) {
-	if limit := a.driver.journal.slotLimit(a.job.Array); limit > 0 && a.job.ArraySlots != limit {
-		return jobStatus{}, changed{fmt.Errorf("its array has turned out to have a slot limit of %d", limit)}
+	if e := a.driver.journal.slotEvidence(a.job.Array); e.refusals > a.job.slotTerms.refusals {
+		return jobStatus{}, changed{fmt.Errorf("its array has turned out to have a slot limit of %d", e.limit)}
 	}
 	s, err := fetchJob(ctx, a.client, a.job.ID)
 	if err != nil {

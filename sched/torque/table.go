@@ -30,6 +30,8 @@ type table struct {
 	defaults    map[string]request.Defaults // by queue
 	requests    map[requestKey]*asked
 	slotLimits  map[string]int64
+	arrays      map[string]*arraySlots
+	dirtyArrays map[string]bool     // since the last Cluster
 	newElements map[string][]string // by array, where its limit is yet to be read
 }
 
@@ -47,6 +49,7 @@ func newTable() table {
 		unsettled: map[string]time.Time{}, bound: map[string]bool{},
 		dependents: map[uint64]map[string]bool{}, advanced: map[uint64]bool{}, freedSlots: map[string]bool{},
 		requests: map[requestKey]*asked{}, slotLimits: map[string]int64{}, newElements: map[string][]string{},
+		arrays: map[string]*arraySlots{}, dirtyArrays: map[string]bool{},
 	}
 }
 
@@ -154,6 +157,13 @@ func (t *table) tally(j *Job, step int64) {
 		if t.counts[c] += step; t.counts[c] == 0 {
 			delete(t.counts, c)
 		}
+	}
+	if j.Array != "" {
+		if t.arrays[j.Array] == nil {
+			t.arrays[j.Array] = &arraySlots{lostBy: map[string]int64{}}
+		}
+		t.arrays[j.Array].count(j, step)
+		t.dirtyArrays[j.Array] = true
 	}
 	if j.Letter != "H" {
 		return

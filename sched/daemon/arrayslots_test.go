@@ -1,0 +1,107 @@
+package daemon
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"lanai/pbsproto"
+	"lanai/pbsproto/pbssim"
+	"lanai/sched"
+)
+
+var versionsThatKeepSlots = []string{"2.5.13", "4.2.10"}
+
+func element(array, index string) string { return strings.Replace(array, "[]", "["+index+"]", 1) }
+
+func (s *site) rerun(id string) {
+	client := pbsproto.New(s.sim.Config())
+	defer client.Close()
+	must(s.t, client.RerunJob(s.t.Context(), id))
+}
+
+// A start beyond the limit is a hazard of the stand-in's, which fails the test.
+func TestAnArrayThatHasLostItsSlotsIsNotStarted(t *testing.T) {
+	for _, version := range versionsThatKeepSlots {
+		t.Run(version, func(t *testing.T) {
+			s := newSiteOf(t, version, node("n1", 4))
+			array := s.submitJob(pbssim.Job{Array: "1-6%2", Resources: "nodes=1", PrologueExit: 2})
+			for range 2 {
+				s.up()
+				for range 4 {
+					s.rest()
+					s.pass(time.Hour)
+				}
+				if w := s.waits(element(array, "1"), sched.Unsupported); !strings.Contains(w.Reason.Text, "slot limit of 2") {
+					t.Errorf("it waits because %s", w.Reason.Text)
+				}
+			}
+			s.run("nodes=1:ppn=4")
+		})
+	}
+}
+
+func TestAnArrayGoesOnWithTheSlotsThatAreLeft(t *testing.T) {
+	for _, version := range versionsThatKeepSlots {
+		t.Run(version, func(t *testing.T) {
+			s := newSiteOf(t, version, node("n1", 4))
+			array := s.submitJob(pbssim.Job{Array: "1-6%2", Resources: "nodes=1"})
+			s.up()
+			s.rest()
+			s.rerun(element(array, "1"))
+			for left := 6; left > 0; left-- {
+				s.rest()
+				running := s.sim.JobIDs("R")
+				if len(running) != 1 {
+					t.Fatalf("%v run, with %d elements left", running, left)
+				}
+				must(t, s.sim.End(running[0], 0))
+			}
+		})
+	}
+}
+
+func TestAnElementIsRequeuedForAPreemptorOnlyIfItGetsItsSlotBack(t *testing.T) {
+	for _, c := range []struct {
+		version, array string
+		requeues       int
+	}{{"2.5.13", "1-3%1", 0}, {"4.2.10", "1-3%1", 0}, {"2.5.13", "1-3", 1}, {"6.1.3", "1-3%1", 1}} {
+		t.Run(c.version+"/"+c.array, func(t *testing.T) {
+			s := newSiteOf(t, c.version, node("n1", 1))
+			s.settings = preempting("requeue")
+			s.submitJob(pbssim.Job{User: "bob", Array: c.array, Resources: "nodes=1,walltime=36000"})
+			s.up()
+			s.rest()
+			s.submit("nodes=1,walltime=60")
+			s.rest()
+			if got := s.sim.Requests()[pbssim.RerunJob]; got != c.requeues {
+				t.Errorf("%d elements were requeued, want %d", got, c.requeues)
+			}
+		})
+	}
+}
+
+func TestRealArrayThatLosesItsSlots(t *testing.T) {
+	eachLabSite(t, []string{"n001 np=4"}, func(s *labSite) {
+		if s.Version.Major >= 6 {
+			s.t.Skip("this version gives the slots back")
+		}
+		s.RunAs("alice", "sh", "-c", "echo true >/home/alice/plain")
+		bad := s.Qsub("alice", "true", "-t", "1-6%2", "-l", "nodes=1,prologue=/home/alice/plain")
+		s.up("")
+		blocked := func() bool {
+			j := s.d.View().Job(element(bad, "1"))
+			return j != nil && strings.Contains(j.Blocked.Text, "slot limit of 2")
+		}
+		s.Eventually("the array is blocked", blocked)
+		s.restart()
+		s.Eventually("the array is blocked after a restart", blocked)
+
+		good := s.Qsub("bob", "test -e ran$PBS_ARRAYID -o $PBS_ARRAYID != 1 || { touch ran1; sleep 600; }", "-r", "y", "-t", "1-4%2", "-l", "nodes=1")
+		s.runs(element(good, "1"))
+		s.Eventually("its script has begun", func() bool { return s.Command("bob", "test", "-e", "/home/bob/ran1").Run() == nil })
+		s.Run("qrerun", element(good, "1"))
+		s.Eventually("the other array has run", func() bool { return len(s.d.View().Jobs(good)) == 0 })
+		s.runs(s.Qsub("carol", "sleep 600", "-l", "nodes=1:ppn=4")) // so no core has leaked
+	})
+}
