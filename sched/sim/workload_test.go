@@ -72,7 +72,7 @@ func newJob(id, user string, submit, run, walltime sched.Duration, size sched.Re
 }
 
 // mixedWorkload builds four weeks of a GPU cluster that also takes CPU jobs. The
-// recipe was fixed before any policy was run on it; docs/simulate.md describes it.
+// recipe was fixed before any policy was run on it; docs/testing.md describes it.
 func mixedWorkload(t testing.TB, seed uint64) ([]*Job, []*sched.Node) {
 	t.Helper()
 	const (
