@@ -8,6 +8,7 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/report"
 )
 
 // A booking is what Maui calls a reservation: a running job, a promise, or one
@@ -32,7 +33,7 @@ type reservationAccess struct {
 	Creator  string          `json:"creator,omitempty"`
 }
 
-func (b *booking) length() sched.Duration { return until(b.Start, b.End) }
+func (b *booking) length() sched.Duration { return report.Until(b.Start, b.End) }
 
 func (b *booking) hosts() []string {
 	return mapped(b.Nodes, func(s sched.Slot) string { return s.Node })
@@ -45,8 +46,8 @@ const standingShown = 2
 func (r *request) bookings() []*booking {
 	list := []*booking{}
 	job := func(j *sched.Job, w sched.Window, p sched.Placement) {
-		owner := r.owner(j)
-		list = append(list, &booking{ID: shortID(j), Type: "Job", State: jobState(j), Window: w, Partition: r.partitionOf(p), Nodes: p, Total: p.Total(), Owner: &owner})
+		owner := r.rows.Owner(j)
+		list = append(list, &booking{ID: shortID(j), Type: "Job", State: report.JobState(j), Window: w, Partition: r.rows.PartitionOf(p), Nodes: p, Total: p.Total(), Owner: &owner})
 	}
 	for _, j := range r.view.Snapshot.Jobs {
 		if j.State != sched.Waiting {
@@ -77,7 +78,7 @@ func (r *request) occurrences(res *sched.Reservation) []*booking {
 		nodes = append(nodes, slot)
 	}
 	if partitions = distinct(partitions); len(partitions) != 1 {
-		partitions = []string{allPartitions}
+		partitions = []string{report.AllPartitions}
 	}
 	var list []*booking
 	for i, w := range res.Windows[:min(len(res.Windows), standingShown)] {

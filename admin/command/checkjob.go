@@ -3,7 +3,6 @@ package command
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/report"
 	"lanai/sched/store"
 )
 
@@ -58,15 +58,15 @@ type checkOptions struct {
 // maxDiagnosed bounds the work of one command, since each diagnosis looks at every node.
 const maxDiagnosed = 200
 
-type jobReports struct {
+type checkedJobs struct {
 	heading
-	Jobs []*jobReport `json:"jobs"`
+	Jobs []*checkedJob `json:"jobs"`
 
 	checkOptions
 }
 
-type jobReport struct {
-	jobRow
+type checkedJob struct {
+	report.Job
 	FullID      string             `json:"full_id"`
 	Request     sched.Request      `json:"request"`
 	Rerunnable  bool               `json:"rerunnable"`
@@ -84,7 +84,7 @@ type jobReport struct {
 	Ran         sched.Duration     `json:"ran_for"`
 	Partition   string             `json:"partition"`
 	Placement   sched.Placement    `json:"placement,omitempty"`
-	GPUDevices  []gpuRow           `json:"gpu_devices,omitempty"`
+	GPUDevices  []report.GPU       `json:"gpu_devices,omitempty"`
 	IdleGPUs    *store.IdleGPUs    `json:"idle_gpus,omitempty"`
 	CPUTime     sched.Duration     `json:"cpu_seconds,omitempty"`
 	MemoryUsed  sched.Bytes        `json:"memory_used,omitempty"`
@@ -118,8 +118,8 @@ func (r *request) checkJobs(operands []string, o checkOptions) (result, error) {
 		}
 	}
 
-	reports := &jobReports{checkOptions: o}
-	var jobs []*sched.Job // beside reports.Jobs; nil for a finished one
+	list := &checkedJobs{checkOptions: o}
+	var jobs []*sched.Job // beside list.Jobs; nil for a finished one
 	var errs []error
 	seen, seenFinished := map[*sched.Job]bool{}, map[string]bool{}
 	for _, id := range distinctInOrder(splitJobs(operands)) {
@@ -137,9 +137,9 @@ func (r *request) checkJobs(operands []string, o checkOptions) (result, error) {
 		for _, run := range runs {
 			seenFinished[run.Job.ID] = true
 		}
-		for _, report := range append(mapped(runs, r.finishedReport), mapped(named, r.jobReport)...) {
-			report.brief = brief
-			reports.Jobs = append(reports.Jobs, report)
+		for _, checked := range append(mapped(runs, r.checkFinished), mapped(named, r.checkUnfinished)...) {
+			checked.brief = brief
+			list.Jobs = append(list.Jobs, checked)
 		}
 		jobs = append(append(jobs, make([]*sched.Job, len(runs))...), named...)
 	}
@@ -147,96 +147,90 @@ func (r *request) checkJobs(operands []string, o checkOptions) (result, error) {
 		return nil, errors.Join(errs...)
 	}
 
-	waits, diagnosed := r.waitsOf(jobs), 0
-	for i, report := range reports.Jobs {
+	waits, diagnosed := r.rows.WaitsOf(jobs), 0
+	for i, checked := range list.Jobs {
 		j := jobs[i]
-		if report.Reason = waits[j].Reason; reservation != nil {
-			report.Reservation = &reservationNote{reservation.Name, reservation.ACL.Admits(report.Owner, report.limit())}
+		if checked.Reason = waits[j].Reason; reservation != nil {
+			checked.Reservation = &reservationNote{reservation.Name, reservation.ACL.Admits(checked.Owner, checked.Limit())}
 		}
-		if report.brief || o.attributes {
+		if checked.brief || o.attributes {
 			continue
 		}
 		if diagnosed++; diagnosed > maxDiagnosed {
-			report.brief = true
+			checked.brief = true
 			continue
 		}
 		if j != nil {
-			report.Priority = r.priority(j)
+			checked.Priority = r.priority(j)
 			if j.State == sched.Waiting {
-				report.Why = r.diagnose(waits[j], o.node)
+				checked.Why = r.diagnose(waits[j], o.node)
 			}
 		}
 	}
-	return reports, errors.Join(append(errs, r.addIdleGPUs(reports.Jobs), r.addPreemptions(reports.Jobs))...)
+	return list, errors.Join(append(errs, r.addIdleGPUs(list.Jobs), r.addPreemptions(list.Jobs))...)
 }
 
-// baseReport holds what waiting, running and finished jobs have in common.
-func (r *request) baseReport(j *sched.Job) *jobReport {
-	report := &jobReport{
-		jobRow: r.jobRow(j), FullID: j.ID, Request: j.Request, Rerunnable: j.Rerunnable, Override: j.Override,
-		Queued: max(sched.Duration(r.waitEnd(j)-j.Submitted), 0), Eligible: r.eligibleFor(j), Ran: r.ran(j),
-		Partition: cmp.Or(j.Request.Partition, allPartitions),
+// checkBasics holds what waiting, running and finished jobs have in common.
+func (r *request) checkBasics(j *sched.Job) *checkedJob {
+	checked := &checkedJob{
+		Job: r.rows.Job(j), FullID: j.ID, Request: j.Request, Rerunnable: j.Rerunnable, Override: j.Override,
+		Queued: r.rows.QueuedFor(j), Eligible: r.rows.EligibleFor(j), Ran: r.rows.Ran(j),
+		Partition: cmp.Or(j.Request.Partition, report.AllPartitions),
 	}
 	if j.State != sched.Waiting {
-		report.Started, report.Placement, report.Partition = j.Started, j.Placement, r.partitionOf(j.Placement)
+		checked.Started, checked.Placement, checked.Partition = j.Started, j.Placement, r.rows.PartitionOf(j.Placement)
 	}
-	return report
+	return checked
 }
 
-func (r *request) jobReport(j *sched.Job) *jobReport {
-	report, d := r.baseReport(j), r.view.JobDetail(j)
-	report.FullID, report.Holds, report.TorqueHolds = cmp.Or(d.FullID, j.ID), d.Holds, d.TorqueHolds
-	report.StartCount, report.CPUTime, report.MemoryUsed = d.StartCount, d.CPUTime, d.MemoryUsed
-	for _, node := range slices.Sorted(maps.Keys(d.GPUs)) {
-		for _, g := range r.view.NodeDetail(node).GPUs {
-			if j.State != sched.Waiting && slices.Contains(d.GPUs[node], g.Device.Index) {
-				report.GPUDevices = append(report.GPUDevices, r.gpuRow(daemon.GPUUse{GPU: g, State: daemon.GPUHeld}))
-			}
-		}
-	}
-	return report
+func (r *request) checkUnfinished(j *sched.Job) *checkedJob {
+	checked, d := r.checkBasics(j), r.view.JobDetail(j)
+	checked.FullID, checked.Holds, checked.TorqueHolds = cmp.Or(d.FullID, j.ID), d.Holds, d.TorqueHolds
+	checked.StartCount, checked.CPUTime, checked.MemoryUsed = d.StartCount, d.CPUTime, d.MemoryUsed
+	checked.GPUDevices = r.rows.GPUsOf(j)
+	return checked
 }
 
-func (r *request) finishedReport(run *store.Run) *jobReport {
+func (r *request) checkFinished(run *store.Run) *checkedJob {
 	j := run.Job
 	j.State, j.Started = sched.Running, cmp.Or(j.Started, run.Ended)
-	report := r.baseReport(&j)
-	report.State, report.Owner, report.Started = "Completed", run.Owner, run.Job.Started
+	checked := r.checkBasics(&j)
+	checked.State, checked.Owner, checked.Started = "Completed", run.Owner, run.Job.Started
 	if run.Outcome != store.Completed {
-		report.State = "Removed"
+		checked.State = "Removed"
 	}
-	report.Ran = max(sched.Duration(run.Ended-j.Started)-j.Paused, 0)
-	report.Finished = &finish{run.Ended, run.Outcome, run.ExitStatus, run.Used}
-	return report
+	checked.Ran = max(sched.Duration(run.Ended-j.Started)-j.Paused, 0)
+	checked.Finished = &finish{run.Ended, run.Outcome, run.ExitStatus, run.Used}
+	return checked
 }
 
-func (r *request) addPreemptions(reports []*jobReport) error {
+func (r *request) addPreemptions(list []*checkedJob) error {
 	since := r.now
-	for _, report := range reports {
-		since = min(since, report.Submitted)
+	for _, checked := range list {
+		since = min(since, checked.Submitted)
 	}
 	byVictim, err := r.preemptions(since)
-	for _, report := range reports {
+	for _, checked := range list {
 		// An earlier job may have had the same id.
-		report.Preempted = slices.DeleteFunc(byVictim[report.FullID], func(p daemon.Preempted) bool { return p.Time < report.Submitted })
+		checked.Preempted = slices.DeleteFunc(byVictim[checked.FullID], func(p daemon.Preempted) bool { return p.Time < checked.Submitted })
 	}
 	return err
 }
 
-func (r *request) addIdleGPUs(reports []*jobReport) error {
-	since, byID := r.now, map[string]*jobReport{}
-	for _, report := range reports {
-		if report.GPUs > 0 && report.Started != 0 && !report.brief {
-			since, byID[report.ID] = min(since, report.Started), report
+func (r *request) addIdleGPUs(list []*checkedJob) error {
+	since, byID := r.now, map[string]*checkedJob{}
+	for _, checked := range list {
+		if checked.GPUs > 0 && checked.Started != 0 && !checked.brief {
+			since, byID[checked.ID] = min(since, checked.Started), checked
 		}
 	}
 	if len(byID) == 0 {
 		return nil
 	}
-	list, err := r.idleGPUs(since)
-	for i, idle := range list {
-		if report := byID[daemon.ShortID(idle.Job)]; report != nil {
-			report.IdleGPUs = &list[i]
+	idleJobs, err := r.idleGPUs(since)
+	for i, idle := range idleJobs {
+		if checked := byID[daemon.ShortID(idle.Job)]; checked != nil {
+			checked.IdleGPUs = &idleJobs[i]
 		}
 	}
 	return err

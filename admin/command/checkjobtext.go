@@ -12,14 +12,14 @@ import (
 	"lanai/sched/units"
 )
 
-func (c *jobReports) text(p *page) {
+func (c *checkedJobs) text(p *page) {
 	var brief [][]string
 	for _, j := range c.Jobs {
 		switch {
 		case c.attributes:
 			j.attributesText(p)
 		case j.brief:
-			brief = append(brief, []string{j.ID, j.User, j.State, whole(j.Cores), whole(j.GPUs), j.limit().String(), j.status(p)})
+			brief = append(brief, []string{j.ID, j.User, j.State, whole(j.Cores), whole(j.GPUs), j.Limit().String(), j.status(p)})
 		default:
 			j.text(p, c.verbose)
 		}
@@ -35,7 +35,7 @@ func indentLast(row []string) []string {
 }
 
 // status says in a few words how the job fares.
-func (j *jobReport) status(p *page) string {
+func (j *checkedJob) status(p *page) string {
 	switch f := j.Finished; {
 	case f == nil && j.Started == 0:
 		return j.Reason.Text
@@ -70,21 +70,21 @@ func exitMeaning(status int) string {
 	return ""
 }
 
-func (j *jobReport) flags() string {
+func (j *checkedJob) flags() string {
 	if j.Rerunnable {
 		return "RESTARTABLE"
 	}
 	return none
 }
 
-func (j *jobReport) attributesText(p *page) {
+func (j *checkedJob) attributesText(p *page) {
 	value := func(text string) string { return strings.ReplaceAll(word(text), ";", "_") }
 	p.line("NAME=%s;STATE=%s;UNAME=%s;GNAME=%s;ACCOUNT=%s;RCLASS=%s;WCLIMIT=%d;QUEUETIME=%d;STARTTIME=%d;TASKS=%d;NODES=%d;RFEATURES=%s;FLAGS=%s;GPUS=%d;",
 		j.ID, j.State, value(j.User), value(j.Group), value(j.Account), value(j.Queue), j.Walltime, j.Submitted, j.Started, j.Cores,
 		cmp.Or(int64(len(j.Placement)), j.Request.Hostcount()), value(bracketed(jobFeatures(&sched.Job{Request: j.Request}))), j.flags(), j.GPUs)
 }
 
-func (j *jobReport) text(p *page, verbose bool) {
+func (j *checkedJob) text(p *page, verbose bool) {
 	p.blank()
 	if verbose {
 		p.tinted(bold, "checking job %s (RM job '%s')", j.ID, j.FullID)
@@ -98,7 +98,7 @@ func (j *jobReport) text(p *page, verbose bool) {
 		account = "  account:" + word(j.Account)
 	}
 	p.line("Creds:  user:%s  group:%s%s  class:%s  qos:%s", word(j.User), word(j.Group), account, word(j.Queue), cmp.Or(j.QOS, "DEFAULT"))
-	p.line("WallTime: %s of %s", j.Ran, j.limit())
+	p.line("WallTime: %s of %s", j.Ran, j.Limit())
 	p.line("SubmitTime: %s", p.date(j.Submitted))
 	p.line("  (Time Queued  Total: %s  Eligible: %s)", j.Queued, j.Eligible)
 	p.blank()
@@ -134,7 +134,7 @@ func (j *jobReport) text(p *page, verbose bool) {
 	p.blank()
 }
 
-func (j *jobReport) requestText(p *page) {
+func (j *checkedJob) requestText(p *page) {
 	for i, part := range j.Request.Parts {
 		p.line("Req[%d]  TaskCount: %d  Partition: %s", i, part.Tasks*part.Task.Cores, j.Partition)
 		where := units.Count(part.Tasks, "node")
@@ -166,7 +166,7 @@ func (j *jobReport) requestText(p *page) {
 	also("NodeAccess", string(j.Request.Access))
 }
 
-func (j *jobReport) standingText(p *page, verbose bool) {
+func (j *checkedJob) standingText(p *page, verbose bool) {
 	for _, h := range j.Holds {
 		p.line("Holds:    %s (set by %s on %s)", h.Kind, h.By, p.date(h.At))
 	}
@@ -185,7 +185,7 @@ func (j *jobReport) standingText(p *page, verbose bool) {
 	}
 }
 
-func (j *jobReport) preemptionsText(p *page) {
+func (j *checkedJob) preemptionsText(p *page) {
 	const shown = 5
 	earlier := max(len(j.Preempted)-shown, 0)
 	if earlier > 0 {
@@ -212,7 +212,7 @@ func overrideText(o sched.Override) string {
 	return text
 }
 
-func (j *jobReport) useText(p *page) {
+func (j *checkedJob) useText(p *page) {
 	if j.Finished != nil {
 		p.blank()
 		p.line("The job %s.", j.status(p))
@@ -221,7 +221,7 @@ func (j *jobReport) useText(p *page) {
 		}
 	}
 	if j.CPUTime > 0 || j.MemoryUsed > 0 {
-		p.line("Used: CPU time %s (%.0f%% of its cores)  memory %s", j.CPUTime, percent(j.CPUTime, j.Ran*sched.Duration(j.Cores)), j.MemoryUsed)
+		p.line("Used: CPU time %s (%.0f%% of its cores)  memory %s", j.CPUTime, units.Percent(j.CPUTime, j.Ran*sched.Duration(j.Cores)), j.MemoryUsed)
 	}
 	if len(j.GPUDevices) > 0 {
 		p.blank()

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
+	"lanai/sched/report"
 )
 
 var checknodeSpec = &spec{
@@ -24,39 +25,39 @@ var checknodeSpec = &spec{
 				return nil, err
 			}
 			bookings := bookingsByNode(r.bookings())
-			return &nodeReports{verbose: *verbose, Nodes: mapped(nodes, func(n *nodeUse) nodeReport {
+			return &checkedNodes{verbose: *verbose, Nodes: mapped(nodes, func(n *report.Node) checkedNode {
 				d := r.view.NodeDetail(n.Name)
-				return nodeReport{r.nodeRow(n), d.TorqueState, d.Note, string(d.Report.Source), unix(d.Report.Time), d.Report.Driver, r.gpuRows(n), bookings[n.Name]}
+				return checkedNode{r.withQueues(n), d.TorqueState, d.Note, string(d.Report.Source), unix(d.Report.Time), d.Report.Driver, r.rows.GPUs(n), bookings[n.Name]}
 			})}, err
 		}
 	},
 }
 
-type nodeReports struct {
+type checkedNodes struct {
 	heading
-	Nodes []nodeReport `json:"nodes"`
+	Nodes []checkedNode `json:"nodes"`
 
 	verbose bool
 }
 
-type nodeReport struct {
-	nodeRow
-	TorqueState  string     `json:"torque_state"`
-	Note         string     `json:"note,omitempty"`
-	GPUSource    string     `json:"gpu_report_source,omitempty"`
-	GPUReported  sched.Time `json:"gpu_report_time,omitempty"`
-	GPUDriver    string     `json:"gpu_driver,omitempty"`
-	GPUDevices   []gpuRow   `json:"gpu_devices,omitempty"`
-	Reservations []onNode   `json:"reservations,omitempty"`
+type checkedNode struct {
+	nodeWithQueues
+	TorqueState  string       `json:"torque_state"`
+	Note         string       `json:"note,omitempty"`
+	GPUSource    string       `json:"gpu_report_source,omitempty"`
+	GPUReported  sched.Time   `json:"gpu_report_time,omitempty"`
+	GPUDriver    string       `json:"gpu_driver,omitempty"`
+	GPUDevices   []report.GPU `json:"gpu_devices,omitempty"`
+	Reservations []onNode     `json:"reservations,omitempty"`
 }
 
-func (c *nodeReports) text(p *page) {
+func (c *checkedNodes) text(p *page) {
 	for i := range c.Nodes {
 		c.Nodes[i].text(p, c.Time, c.verbose)
 	}
 }
 
-func (n *nodeReport) text(p *page, now sched.Time, verbose bool) {
+func (n *checkedNode) text(p *page, now sched.Time, verbose bool) {
 	p.blank()
 	p.tinted(bold, "checking node %s", n.Name)
 	p.blank()
@@ -69,7 +70,7 @@ func (n *nodeReport) text(p *page, now sched.Time, verbose bool) {
 	}
 	p.line("Load:       %.3f", n.Load)
 	p.line("Partition:  %s", n.PartitionName())
-	p.line("Features:   %s", bracketed(features(n.Node)))
+	p.line("Features:   %s", bracketed(features(n.Node.Node)))
 	p.line("Classes:    %s", bracketed(n.Queues))
 	if n.Access != "" && n.Access != sched.Shared {
 		p.line("NodeAccess: %s", n.Access)
@@ -83,7 +84,7 @@ func (n *nodeReport) text(p *page, now sched.Time, verbose bool) {
 	if verbose {
 		p.line("In Torque:  %s", n.TorqueState)
 		if n.GPUSource != "" {
-			p.line("GPU report: from %s, %s old, driver %s", n.GPUSource, max(until(n.GPUReported, now), 0), word(n.GPUDriver))
+			p.line("GPU report: from %s, %s old, driver %s", n.GPUSource, max(report.Until(n.GPUReported, now), 0), word(n.GPUDriver))
 		}
 	}
 	if len(n.GPUDevices) > 0 {
@@ -94,7 +95,7 @@ func (n *nodeReport) text(p *page, now sched.Time, verbose bool) {
 	p.line("Reservations:")
 	for _, b := range n.Reservations {
 		held := sched.Resources{Cores: b.Held.Cores, GPUs: b.Held.GPUs}
-		p.line("  %s '%s'(x%d)  %s -> %s (%s)  %s", b.Type, b.ID, b.Held.Cores, until(now, b.Start), until(now, b.End), until(b.Start, b.End), held)
+		p.line("  %s '%s'(x%d)  %s -> %s (%s)  %s", b.Type, b.ID, b.Held.Cores, report.Until(now, b.Start), report.Until(now, b.End), report.Until(b.Start, b.End), held)
 	}
 	if len(n.Reservations) == 0 {
 		p.line("  %s", none)
@@ -102,7 +103,7 @@ func (n *nodeReport) text(p *page, now sched.Time, verbose bool) {
 	if len(n.Jobs) > 0 {
 		p.line("JobList:  %s", strings.Join(n.Jobs, ","))
 	}
-	if trouble := n.trouble(); trouble != "" {
+	if trouble := n.Trouble(); trouble != "" {
 		p.tinted(yellow, "ALERT:  node %s", trouble)
 	}
 	p.blank()

@@ -9,21 +9,21 @@ import (
 	"lanai/sched/daemon"
 )
 
-// A report is one of the things that diagnose can show.
-type report struct {
+// A topic is one of the things that diagnose can show.
+type topic struct {
 	name, letter, summary string
 	complete              completer // nil if it takes no names
 	anytime               bool
-	run                   func(r *request, o reportOptions) (result, error)
+	run                   func(r *request, o diagnoseOptions) (result, error)
 }
 
-type reportOptions struct {
+type diagnoseOptions struct {
 	names     []string
 	partition string
 	verbose   bool
 }
 
-var reports = []report{
+var topics = []topic{
 	{name: "priority", letter: "p", summary: "the priority of each idle job, term by term", complete: jobIDs, run: diagnosePriority},
 	{name: "fairshare", letter: "f", summary: "shares and recent usage, in core-hours and GPU-hours", complete: credentialNames(sched.User), run: diagnoseFairshare},
 	{name: "nodes", letter: "n", summary: "nodes, with their free cores, memory and GPUs", complete: nodeNames, run: diagnoseNodes},
@@ -31,11 +31,11 @@ var reports = []report{
 	{name: "blocked", letter: "q", summary: "why each blocked job is blocked", complete: jobIDs, run: diagnoseBlocked},
 	{name: "reservations", letter: "r", summary: "reservations, running jobs and promises", complete: reservationNames, run: diagnoseReservations},
 	{name: "standing", letter: "s", summary: "standing reservations", complete: reservationNames, run: diagnoseStanding},
-	credentialReport("users", "u", sched.User),
-	credentialReport("groups", "g", sched.Group),
-	credentialReport("accounts", "a", sched.Account),
-	credentialReport("queues", "c", sched.QueueKind),
-	credentialReport("qos", "Q", sched.QOS),
+	credentialTopic("users", "u", sched.User),
+	credentialTopic("groups", "g", sched.Group),
+	credentialTopic("accounts", "a", sched.Account),
+	credentialTopic("queues", "c", sched.QueueKind),
+	credentialTopic("qos", "Q", sched.QOS),
 	{name: "partitions", letter: "t", summary: "partitions; with -n or -p, keep to the one named first", complete: partitionNames, run: diagnosePartitions},
 	{name: "hardware", letter: "m", summary: "the kinds of node, in place of Maui's frames", run: diagnoseHardware},
 	{name: "torque", letter: "R", summary: "the connection to pbs_server", anytime: true, run: diagnoseScheduler},
@@ -51,30 +51,30 @@ var diagnoseSpec = &spec{
 	examples: []string{"diagnose -f", "diagnose -n 'gpu[01-08]'", "diagnose -p -t gpu"},
 	anytime:  true, maxOperands: many,
 	complete: func(v *daemon.View, flags *pflag.FlagSet) []string {
-		if rep, err := chosenReport(flags); err == nil && rep.complete != nil {
-			return rep.complete(v, flags)
+		if t, err := chosenTopic(flags); err == nil && t.complete != nil {
+			return t.complete(v, flags)
 		}
 		return nil
 	},
 	define: func(flags *pflag.FlagSet) action {
-		for _, rep := range reports {
-			flags.BoolP(rep.name, rep.letter, false, rep.summary)
+		for _, t := range topics {
+			flags.BoolP(t.name, t.letter, false, t.summary)
 		}
 		verbose := flags.BoolP("verbose", "v", false, "show more")
 		level := policyLevelFlag(flags)
 		return func(r *request, operands []string) (result, error) {
-			rep, err := chosenReport(flags)
+			t, err := chosenTopic(flags)
 			if err == nil {
 				err = level()
 			}
-			if err == nil && !rep.anytime {
+			if err == nil && !t.anytime {
 				err = r.needCluster()
 			}
 			if err != nil {
 				return nil, err
 			}
-			o := reportOptions{names: operands, verbose: *verbose}
-			if rep.name != "partitions" && flags.Changed("partitions") {
+			o := diagnoseOptions{names: operands, verbose: *verbose}
+			if t.name != "partitions" && flags.Changed("partitions") {
 				if len(operands) == 0 {
 					return nil, usagef("-t needs a partition's name here")
 				}
@@ -83,30 +83,30 @@ var diagnoseSpec = &spec{
 				}
 				o.names = operands[1:]
 			}
-			if rep.complete == nil && len(o.names) > 0 {
-				return nil, usagef("-%s takes no names", rep.letter)
+			if t.complete == nil && len(o.names) > 0 {
+				return nil, usagef("-%s takes no names", t.letter)
 			}
-			return rep.run(r, o)
+			return t.run(r, o)
 		}
 	},
 }
 
-func chosenReport(flags *pflag.FlagSet) (report, error) {
-	names := mapped(reports, func(rep report) string { return rep.name })
+func chosenTopic(flags *pflag.FlagSet) (topic, error) {
+	names := mapped(topics, func(t topic) string { return t.name })
 	if flags.Changed("nodes") || flags.Changed("priority") {
 		names = slices.DeleteFunc(names, func(name string) bool { return name == "partitions" })
 	}
 	name, err := oneOf(flags, names...)
 	if err != nil {
-		return report{}, err
+		return topic{}, err
 	}
 	if name == "" {
-		return report{}, usagef("choose a report, such as -p for priorities, -f for fairshare or -n for nodes")
+		return topic{}, usagef("choose a report, such as -p for priorities, -f for fairshare or -n for nodes")
 	}
-	return reports[slices.IndexFunc(reports, func(rep report) bool { return rep.name == name })], nil
+	return topics[slices.IndexFunc(topics, func(t topic) bool { return t.name == name })], nil
 }
 
 // named reports whether a report that was given these names includes name.
-func (o reportOptions) named(name string) bool {
+func (o diagnoseOptions) named(name string) bool {
 	return len(o.names) == 0 || slices.Contains(o.names, name)
 }

@@ -8,7 +8,8 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
-	"lanai/sched/fairshare"
+	"lanai/sched/report"
+	"lanai/sched/units"
 )
 
 type fairshareTable struct {
@@ -16,61 +17,23 @@ type fairshareTable struct {
 	Window  sched.Duration `json:"window"`
 	Decay   float64        `json:"decay"`
 	Windows []sched.Usage  `json:"windows"` // the whole cluster's, newest first
-	Shares  []shareRow     `json:"shares"`
+	Shares  []report.Share `json:"shares"`
 
 	verbose bool
 }
 
-type shareRow struct {
-	sched.Credential
-	Target  sched.Target  `json:"target"`
-	Percent float64       `json:"percent"` // of the decayed cost
-	Value   float64       `json:"priority_term"`
-	Used    sched.Usage   `json:"used"` // in all windows, undecayed
-	Windows []sched.Usage `json:"windows"`
-}
-
-// shares lists every credential that has usage or a job.
-func (r *request) shares() ([]shareRow, []sched.Usage) {
-	shares, totals := r.view.Shares(r.now)
-	return mapped(shares, func(s fairshare.Share) shareRow {
-		return shareRow{s.Credential, s.Target, s.Percent, s.Value, sumUsage(s.Windows), s.Windows}
-	}), totals
-}
-
-func sumUsage(windows []sched.Usage) (sum sched.Usage) {
-	for _, u := range windows {
-		sum = sum.Plus(u)
-	}
-	return sum
-}
-
-func diagnoseFairshare(r *request, o reportOptions) (result, error) {
+func diagnoseFairshare(r *request, o diagnoseOptions) (result, error) {
 	policy := r.view.Policy.Fairshare
 	t := &fairshareTable{Window: policy.Window, Decay: policy.Decay, verbose: o.verbose}
-	t.Shares, t.Windows = r.shares()
+	t.Shares, t.Windows = r.rows.Shares()
 	within := "user in " + policy.UsersWithin
-	t.Shares = slices.DeleteFunc(t.Shares, func(s shareRow) bool {
+	t.Shares = slices.DeleteFunc(t.Shares, func(s report.Share) bool {
 		return !o.named(s.Name) || s.Within != "" && s.Kind != within
 	})
 	if len(t.Shares) == 0 && len(o.names) > 0 {
 		return nil, fmt.Errorf("no usage, share or job is known for %s", some(o.names))
 	}
 	return t, nil
-}
-
-// standing says whether the credential has had more than its target.
-func (s *shareRow) standing() string {
-	const margin = 0.005 // what the table's two decimals cannot show
-	switch {
-	case s.Target.Percent == 0:
-		return "-"
-	case s.Percent > s.Target.Percent+margin && s.Target.Kind != sched.TargetFloor:
-		return "over"
-	case s.Percent < s.Target.Percent-margin && s.Target.Kind != sched.TargetCeiling:
-		return "under"
-	}
-	return "ok"
 }
 
 const dashes = "-------"
@@ -107,7 +70,7 @@ func (t *fairshareTable) text(p *page) {
 	p.blank()
 	p.line("%% is of the decayed cost, in which GPUs count as cores. Hours are those of the last %s.", conf.FormatDuration(t.Window*sched.Duration(len(t.Windows))))
 	p.blank()
-	total, weight := sumUsage(t.Windows), func(i int) string { return decimal(math.Pow(t.Decay, float64(i)), 4) }
+	total, weight := report.SumUsage(t.Windows), func(i int) string { return decimal(math.Pow(t.Decay, float64(i)), 4) }
 	row(bold, whole[int], "FSInterval", "%", "Target", "Use", "CoreHours", "GPUHours")
 	row(plain, weight, "FSWeight", dashes, dashes, "-", dashes, dashes)
 	row(plain, func(i int) string { return decimal(hours(t.Windows[i].Cost), 1) },
@@ -126,19 +89,19 @@ func (t *fairshareTable) text(p *page) {
 				p.line("-------------")
 				title = ""
 			}
-			name, color := word(strings.TrimPrefix(s.Within+"/"+s.Name, "/")), plain
-			if s.standing() == "over" {
+			name, color := word(report.Label(s.Credential)), plain
+			if s.Verdict() == report.OverTarget {
 				color = yellow
 			}
-			if s.standing() == "over" || s.standing() == "under" {
+			if s.Verdict() == report.OverTarget || s.Verdict() == report.UnderTarget {
 				name += "*"
 			}
 			row(color, func(i int) string {
 				if i >= len(s.Windows) || s.Windows[i].Cost == 0 {
 					return dashes
 				}
-				return decimal(percent(s.Windows[i].Cost, t.Windows[i].Cost), 2)
-			}, name, decimal(s.Percent, 2), targetText(s.Target), s.standing(), decimal(hours(s.Used.CoreSeconds), 1), decimal(hours(s.Used.GPUSeconds), 1))
+				return decimal(units.Percent(s.Windows[i].Cost, t.Windows[i].Cost), 2)
+			}, name, decimal(s.Percent, 2), targetText(s.Target), string(s.Verdict()), decimal(hours(s.Used.CoreSeconds), 1), decimal(hours(s.Used.GPUSeconds), 1))
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -16,7 +17,7 @@ type jobTable struct {
 }
 
 type jobLine struct {
-	jobRow
+	report.Job
 	Partition string         `json:"partition"`
 	Nodes     int64          `json:"nodes"`
 	Memory    sched.Bytes    `json:"memory"`
@@ -36,23 +37,23 @@ func (r *request) jobsOrAll(names []string) ([]*sched.Job, error) {
 	return r.selectJobs(names)
 }
 
-func diagnoseJobs(r *request, o reportOptions) (result, error) {
+func diagnoseJobs(r *request, o diagnoseOptions) (result, error) {
 	jobs, err := r.jobsOrAll(o.names)
 	if len(jobs) == 0 && err != nil {
 		return nil, err
 	}
-	waits := r.waitsOf(jobs)
+	waits := r.rows.WaitsOf(jobs)
 	return &jobTable{verbose: o.verbose, Jobs: mapped(jobs, func(j *sched.Job) jobLine {
 		line := jobLine{
-			jobRow: r.jobRow(j), Partition: cmp.Or(j.Request.Partition, allPartitions), Nodes: j.Request.Hostcount(),
-			Memory: size(j).Memory, Features: jobFeatures(j), Queued: max(sched.Duration(r.waitEnd(j)-j.Submitted), 0),
+			Job: r.rows.Job(j), Partition: cmp.Or(j.Request.Partition, report.AllPartitions), Nodes: j.Request.Hostcount(),
+			Memory: report.Size(j).Memory, Features: jobFeatures(j), Queued: r.rows.QueuedFor(j),
 			Active: j.State != sched.Waiting, Promised: waits[j].Promise != 0, Reason: waits[j].Reason,
 		}
 		if line.Active {
-			line.Partition, line.Nodes = r.partitionOf(j.Placement), int64(len(j.Placement))
+			line.Partition, line.Nodes = r.rows.PartitionOf(j.Placement), int64(len(j.Placement))
 		}
 		if j.State == sched.Running {
-			line.Overrun = max(-until(r.now, j.End()), 0)
+			line.Overrun = max(-report.Until(r.now, j.End()), 0)
 		}
 		return line
 	})}, err
@@ -72,7 +73,7 @@ func (t *jobTable) text(p *page) {
 		if j.Active {
 			active++
 		}
-		return []string{j.ID, j.State, word(j.Partition), whole(j.Cores), whole(j.GPUs), cmp.Or(j.QOS, "DEFAULT"), j.limit().String(), reserved, whole(j.Nodes),
+		return []string{j.ID, j.State, word(j.Partition), whole(j.Cores), whole(j.GPUs), cmp.Or(j.QOS, "DEFAULT"), j.Limit().String(), reserved, whole(j.Nodes),
 			word(j.User), word(j.Group), word(cmp.Or(j.Account, "-")), j.Queued.String(), j.Memory.String(), word(j.Queue), " " + bracketed(j.Features), j.Name}[:len(titles)]
 	}))
 	p.blank()
@@ -91,17 +92,17 @@ func (t *jobTable) text(p *page) {
 
 type blockedList struct {
 	heading
-	Jobs []waitingJob `json:"jobs"`
+	Jobs []report.WaitingJob `json:"jobs"`
 }
 
-func diagnoseBlocked(r *request, o reportOptions) (result, error) {
+func diagnoseBlocked(r *request, o diagnoseOptions) (result, error) {
 	jobs, err := r.jobsOrAll(o.names)
 	if len(jobs) == 0 && err != nil {
 		return nil, err
 	}
-	waits := r.waitsOf(jobs)
-	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *sched.Job) bool { return j.State != sched.Waiting || inLine(waits[j]) })
-	return &blockedList{Jobs: mapped(jobs, func(j *sched.Job) waitingJob { return r.waitingJob(waits[j]) })}, err
+	waits := r.rows.WaitsOf(jobs)
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *sched.Job) bool { return j.State != sched.Waiting || report.InLine(waits[j]) })
+	return &blockedList{Jobs: mapped(jobs, func(j *sched.Job) report.WaitingJob { return r.rows.WaitingJob(waits[j]) })}, err
 }
 
 func (b *blockedList) text(p *page) {

@@ -6,33 +6,33 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
 type nodeTable struct {
 	heading
-	Nodes []nodeRow `json:"nodes"`
+	Nodes []nodeWithQueues `json:"nodes"`
 
 	verbose bool
 }
 
-type nodeRow struct {
-	*nodeUse
-	Status string          `json:"status"` // Maui's word
-	Free   sched.Resources `json:"free"`
-	Queues []string        `json:"queues"`
+// nodeWithQueues adds the queues whose jobs may run on a node.
+type nodeWithQueues struct {
+	*report.Node
+	Queues []string `json:"queues"`
 }
 
-func (r *request) nodeRow(n *nodeUse) nodeRow {
-	return nodeRow{n, n.state(), n.Available(), r.queuesOf(n.Node)}
+func (r *request) withQueues(n *report.Node) nodeWithQueues {
+	return nodeWithQueues{n, r.queuesOf(n.Node)}
 }
 
-func diagnoseNodes(r *request, o reportOptions) (result, error) {
+func diagnoseNodes(r *request, o diagnoseOptions) (result, error) {
 	nodes, err := r.selectNodes(o.partition, o.names)
 	if len(nodes) == 0 && err != nil {
 		return nil, err
 	}
-	return &nodeTable{Nodes: mapped(nodes, r.nodeRow), verbose: o.verbose}, err
+	return &nodeTable{Nodes: mapped(nodes, r.withQueues), verbose: o.verbose}, err
 }
 
 func (t *nodeTable) text(p *page) {
@@ -52,10 +52,10 @@ func (t *nodeTable) text(p *page) {
 	var free, all sched.Resources
 	var active, idle, down int
 	for _, n := range t.Nodes {
-		row(n.Name, n.Status, n.Free, n.Capacity, decimal(n.Load, 2), whole(len(n.Jobs)), " "+n.PartitionName(), bracketed(n.Queues), bracketed(features(n.Node)))
+		row(n.Name, n.Status, n.Free, n.Capacity, decimal(n.Load, 2), whole(len(n.Jobs)), " "+n.PartitionName(), bracketed(n.Queues), bracketed(features(n.Node.Node)))
 		free, all = free.Plus(n.Free, 1), all.Plus(n.Capacity, 1)
 		switch {
-		case !n.up():
+		case !n.Up():
 			down++
 		case n.Status == "Idle":
 			idle++
@@ -69,7 +69,7 @@ func (t *nodeTable) text(p *page) {
 	p.table(titles, rows)
 	p.blank()
 	for _, n := range t.Nodes {
-		if trouble := n.trouble(); trouble != "" {
+		if trouble := n.Trouble(); trouble != "" {
 			p.tinted(yellow, "WARNING:  node '%s' %s", n.Name, trouble)
 		}
 	}
@@ -88,7 +88,7 @@ type nodeGroup struct {
 }
 
 // groupNodes sums nodes by a key, in order of each key's first node.
-func groupNodes(nodes []*nodeUse, key func(*nodeUse) string) []*nodeGroup {
+func groupNodes(nodes []*report.Node, key func(*report.Node) string) []*nodeGroup {
 	groups, byName := []*nodeGroup{}, map[string]*nodeGroup{}
 	for _, n := range nodes {
 		name := key(n)
@@ -98,7 +98,7 @@ func groupNodes(nodes []*nodeUse, key func(*nodeUse) string) []*nodeGroup {
 			groups, byName[name] = append(groups, g), g
 		}
 		g.Nodes, g.Configured = append(g.Nodes, n.Name), g.Configured.Plus(n.Capacity, 1)
-		if n.up() {
+		if n.Up() {
 			g.Up++
 			g.Working, g.Dedicated = g.Working.Plus(n.Capacity, 1), g.Dedicated.Plus(n.Dedicated, 1)
 			if len(n.Jobs) > 0 {
@@ -114,14 +114,14 @@ type partitionTable struct {
 	Partitions []*nodeGroup `json:"partitions"`
 }
 
-func diagnosePartitions(r *request, o reportOptions) (result, error) {
+func diagnosePartitions(r *request, o diagnoseOptions) (result, error) {
 	for _, name := range o.names {
 		if _, err := r.partition(name); err != nil {
 			return nil, err
 		}
 	}
-	nodes := r.nodeUses("")
-	groups := append(groupNodes(nodes, func(*nodeUse) string { return allPartitions }), groupNodes(nodes, (*nodeUse).PartitionName)...)
+	nodes := r.rows.Nodes("")
+	groups := append(groupNodes(nodes, func(*report.Node) string { return report.AllPartitions }), groupNodes(nodes, (*report.Node).PartitionName)...)
 	return &partitionTable{Partitions: slices.DeleteFunc(groups, func(g *nodeGroup) bool { return !o.named(g.Name) })}, nil
 }
 
@@ -135,7 +135,7 @@ func (t *partitionTable) text(p *page) {
 		p.line("%s%s", title, strings.Repeat("-", 61-len(title)))
 		for _, g := range t.Partitions {
 			all, up, dedicated := figures(g)
-			p.row(columns, g.Name, whole(all), whole(up), decimal(percent(up, all), 2)+"%", whole(dedicated), decimal(percent(dedicated, up), 2)+"%")
+			p.row(columns, g.Name, whole(all), whole(up), decimal(units.Percent(up, all), 2)+"%", whole(dedicated), decimal(units.Percent(dedicated, up), 2)+"%")
 		}
 	}
 	resource := func(title string, of func(sched.Resources) int64) {
@@ -152,15 +152,15 @@ type hardwareTable struct {
 	Kinds []*nodeGroup `json:"kinds"`
 }
 
-func diagnoseHardware(r *request, _ reportOptions) (result, error) {
-	return &hardwareTable{Kinds: groupNodes(r.nodeUses(""), func(n *nodeUse) string {
+func diagnoseHardware(r *request, _ diagnoseOptions) (result, error) {
+	return &hardwareTable{Kinds: groupNodes(r.rows.Nodes(""), func(n *report.Node) string {
 		// Like nodes report slightly different amounts of memory.
 		kind := fmt.Sprintf("%s, %dgb", units.Count(n.Capacity.Cores, "core"), (n.Capacity.Memory+sched.GB/2)/sched.GB)
 		if n.Capacity.GPUs > 0 {
 			kind += ", " + units.Count(n.Capacity.GPUs, "GPU")
 		}
-		if len(n.GPUModels) > 0 {
-			kind += " (" + n.GPUModels[0] + ")"
+		if model := n.GPUModel(); model != "" {
+			kind += " (" + model + ")"
 		}
 		return kind
 	})}, nil

@@ -8,6 +8,8 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/planner"
+	"lanai/sched/report"
+	"lanai/sched/units"
 )
 
 // priority is a job's priority with the terms that add up to it.
@@ -66,18 +68,18 @@ type jobPriority struct {
 	*priority
 }
 
-func diagnosePriority(r *request, o reportOptions) (result, error) {
+func diagnosePriority(r *request, o diagnoseOptions) (result, error) {
 	jobs, err := r.selectJobs(o.names)
 	if len(o.names) == 0 {
-		for w := range r.waiting() {
-			if (o.verbose || inLine(w)) && r.mayRunIn(w.Job, o.partition) {
+		for w := range r.rows.Queue() {
+			if (o.verbose || report.InLine(w)) && r.rows.MayRunIn(w.Job, o.partition) {
 				jobs = append(jobs, w.Job)
 			}
 		}
 	} else if len(jobs) == 0 {
 		return nil, err
 	}
-	t := &priorityTable{Partition: allPartitions, Jobs: mapped(jobs, func(j *sched.Job) jobPriority {
+	t := &priorityTable{Partition: report.AllPartitions, Jobs: mapped(jobs, func(j *sched.Job) jobPriority {
 		return jobPriority{shortID(j), j.User, j.Override, r.priority(j)}
 	})}
 	if o.partition != "" {
@@ -141,7 +143,7 @@ func (t *priorityTable) text(p *page) {
 	for _, col := range columns {
 		titles = append(titles, col.cell(col.Name, func(f factor) string { return f.Name })+">")
 		weights = append(weights, col.cell(decimal(col.Weight, -1), func(f factor) string { return decimal(f.Weight, -1) }))
-		shares = append(shares, col.cell(decimal(percent(col.Points, spread), 1), func(f factor) string { return decimal(percent(f.Points, spread), 1) }))
+		shares = append(shares, col.cell(decimal(units.Percent(col.Points, spread), 1), func(f factor) string { return decimal(units.Percent(f.Points, spread), 1) }))
 	}
 	gap := make([]string, len(titles))
 	rows := [][]string{weights, gap}

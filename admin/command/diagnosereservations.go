@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -22,7 +23,7 @@ type usedBooking struct {
 	InUse sched.Resources `json:"in_use,omitzero"` // by the running jobs that it admits
 }
 
-func diagnoseReservations(r *request, o reportOptions) (result, error) {
+func diagnoseReservations(r *request, o diagnoseOptions) (result, error) {
 	list, err := r.selectBookings(o.names)
 	if len(list) == 0 && err != nil {
 		return nil, err
@@ -36,7 +37,7 @@ func (r *request) inUse(b *booking) (used sched.Resources) {
 	}
 	res := &sched.Reservation{Each: b.Reservation.Each, ACL: b.Reservation.ACL}
 	for _, slot := range b.Nodes {
-		left := r.view.Unused(res, slot.Node)
+		left := r.rows.Unused(res, slot.Node)
 		used.Cores, used.GPUs = used.Cores+slot.Held.Cores-left.Cores, used.GPUs+slot.Held.GPUs-left.GPUs
 	}
 	return used
@@ -52,7 +53,7 @@ func (t *bookingTable) text(p *page) {
 	p.row(columns, "-----", "----", "---", "---------", "-------", "--------", "----", "----", "----")
 	var running int64
 	for _, b := range t.Reservations {
-		p.row(columns, b.ID, b.Type, fmt.Sprintf("%.3s", word(b.Partition)), until(t.Time, b.Start).String(), until(t.Time, b.End).String(),
+		p.row(columns, b.ID, b.Type, fmt.Sprintf("%.3s", word(b.Partition)), report.Until(t.Time, b.Start).String(), report.Until(t.Time, b.End).String(),
 			b.length().String(), whole(len(b.Nodes)), whole(b.tasks()), whole(b.Total.Cores))
 		if b.Reservation != nil {
 			b.reservationText(p)
@@ -155,7 +156,7 @@ type standingRow struct {
 	Next  sched.Window    `json:"next,omitzero"`
 }
 
-func diagnoseStanding(r *request, o reportOptions) (result, error) {
+func diagnoseStanding(r *request, o diagnoseOptions) (result, error) {
 	t := &standingTable{Standing: []standingRow{}}
 	known := mapped(r.view.Policy.Standing, func(s *sched.Standing) string { return s.Name })
 	var errs []error

@@ -11,11 +11,11 @@ import (
 	"lanai/sched/units"
 )
 
-func credentialReport(name, letter string, kind sched.Kind) report {
-	return report{
+func credentialTopic(name, letter string, kind sched.Kind) topic {
+	return topic{
 		name: name, letter: letter, summary: "the priority, share and limits of each " + strings.Replace(string(kind), "qos", "QOS", 1),
 		complete: credentialNames(kind),
-		run:      func(r *request, o reportOptions) (result, error) { return diagnoseRules(r, o, kind) },
+		run:      func(r *request, o diagnoseOptions) (result, error) { return diagnoseRules(r, o, kind) },
 	}
 }
 
@@ -75,10 +75,10 @@ func tighter(a, b sched.Bound) sched.Bound {
 	return sched.Bound{Set: true, Soft: min(a.Soft, b.Soft), Hard: min(a.Hard, b.Hard)}
 }
 
-func diagnoseRules(r *request, o reportOptions, kind sched.Kind) (result, error) {
+func diagnoseRules(r *request, o diagnoseOptions, kind sched.Kind) (result, error) {
 	targets := map[string]float64{}
 	names := credentialNames(kind)(r.view, nil)
-	shares, _ := r.shares()
+	shares, _ := r.rows.Shares()
 	for _, s := range shares {
 		if s.Kind == kind {
 			names = append(names, s.Name)

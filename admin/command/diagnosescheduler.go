@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -60,7 +61,7 @@ func (r *request) mode() string {
 
 // diagnoseScheduler succeeds even while Torque is out of reach: watchdogs restart
 // the scheduler when it fails, and that would not mend Torque.
-func diagnoseScheduler(r *request, _ reportOptions) (result, error) {
+func diagnoseScheduler(r *request, _ diagnoseOptions) (result, error) {
 	v, c := r.view.WithPlainRows(), r.view.Counters
 	s := &schedulerStatus{
 		Mode: r.mode(), Started: unix(v.Started), Config: v.Config.Path, Server: cmp.Or(v.Server, v.Config.Torque.Server), ServerVersion: v.ServerVersion,
@@ -69,7 +70,7 @@ func diagnoseScheduler(r *request, _ reportOptions) (result, error) {
 		Cycles: c.Cycles, Starts: c.Starts, Backfills: c.Backfills, FailedStarts: c.FailedStarts, Preemptions: c.Preemptions,
 		DelayedPromises: c.DelayedPromises, ReadErrors: c.ReadErrors, WriteErrors: c.WriteErrors,
 	}
-	ms := func(d time.Duration) float64 { return ratio(d, time.Millisecond) }
+	ms := func(d time.Duration) float64 { return units.Ratio(d, time.Millisecond) }
 	s.Cycle.Read, s.Cycle.Plan, s.Cycle.Act, s.Cycle.Record = ms(v.Timings.Observe), ms(v.Timings.Plan), ms(v.Timings.Act), ms(v.Timings.Record)
 	return s, nil
 }
@@ -80,7 +81,7 @@ func (s *schedulerStatus) text(p *page) {
 		state = "Down"
 	}
 	if s.LastRead != 0 {
-		read = p.date(s.LastRead) + " (" + until(s.LastRead, s.Time).String() + " ago)"
+		read = p.date(s.LastRead) + " (" + report.Until(s.LastRead, s.Time).String() + " ago)"
 	}
 	p.line("Scheduler: %s, up since %s", s.Mode, p.stamp(s.Started))
 	p.line("  Config: %s", cmp.Or(s.Config, "the defaults"))

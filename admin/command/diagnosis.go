@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -30,7 +31,7 @@ type nodeCause struct {
 
 // diagnose explains a waiting job. If node is given, it speaks of that node alone.
 func (r *request) diagnose(w sched.Wait, node string) *diagnosis {
-	if w.Reason.Cause == ready {
+	if w.Reason.Cause == report.Ready {
 		return &diagnosis{Reasons: []string{w.Reason.Text}}
 	}
 	j, e := w.Job, ask(r, r.view.Explain, w.Job)
@@ -129,7 +130,7 @@ func (d *diagnosis) text(p *page, verbose bool) {
 	}
 	list(bold, "What would let it start:", d.Remedies)
 	if d.Promise != 0 {
-		p.paragraph(green, "", fmt.Sprintf("It is promised a start by %s (in %s), and may start sooner.", p.date(d.Promise), max(until(d.now, d.Promise), 0)))
+		p.paragraph(green, "", fmt.Sprintf("It is promised a start by %s (in %s), and may start sooner.", p.date(d.Promise), max(report.Until(d.now, d.Promise), 0)))
 	}
 	if d.Ahead > 0 {
 		p.line("Ahead of it in line for the same nodes: %s.", units.Count(d.Ahead, "job"))

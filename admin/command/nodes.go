@@ -9,114 +9,12 @@ import (
 	"strings"
 
 	"lanai/sched"
-	"lanai/sched/daemon"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
-const (
-	everything    = "ALL"
-	allPartitions = "ALL"
-)
-
-// nodeUse gives a node's use Maui's words.
-type nodeUse struct{ *daemon.NodeUse }
-
-func inPartition(partition string, nodes []*daemon.NodeUse) []*nodeUse {
-	uses := []*nodeUse{}
-	for _, n := range nodes {
-		if partition == "" || n.PartitionName() == partition {
-			uses = append(uses, &nodeUse{n})
-		}
-	}
-	return uses
-}
-
-// heldNodes is nodeUses with only what jobs hold, and never waits for a cycle that is being planned.
-func (r *request) heldNodes(partition string) []*nodeUse {
-	return inPartition(partition, r.view.HeldNodes())
-}
-
-// nodeUses describes the nodes of a partition, or with "" all of them.
-func (r *request) nodeUses(partition string) []*nodeUse {
-	return inPartition(partition, r.view.NodeUses(r.now))
-}
-
-// up reports whether the node counts towards the size of the working cluster.
-func (n *nodeUse) up() bool { return n.State == sched.NodeUp || n.State == sched.NodeBusy }
-
-// state gives Maui's word for the node's state.
-func (n *nodeUse) state() string {
-	switch {
-	case n.State == sched.NodeOffline && len(n.Jobs) > 0:
-		return "Draining"
-	case n.State == sched.NodeOffline:
-		return "Drained"
-	case !n.up():
-		return "Down"
-	case n.Available().Cores == 0:
-		return "Busy"
-	case len(n.Jobs) > 0:
-		return "Running"
-	}
-	return "Idle"
-}
-
-// trouble says why the node, or some of it, takes no jobs; "" if all is well.
-func (n *nodeUse) trouble() string {
-	var what string
-	withheld := n.Unusable
-	withheld.Disk = 0 // that is only the part of a file system that is in use
-	switch {
-	case n.State != sched.NodeUp:
-		what = "is " + string(n.State)
-	case !withheld.IsZero():
-		what = "cannot give out " + withheld.String()
-	default:
-		return ""
-	}
-	if n.Message != "" {
-		what += ": " + n.Message
-	}
-	return what
-}
-
-// use counts something that is in use, of all that works.
-type use struct {
-	Active int64 `json:"active"`
-	Total  int64 `json:"total"`
-}
-
-func (u use) percent() float64 { return percent(u.Active, u.Total) }
-
-// load is how busy some nodes are.
-type load struct {
-	Cores use `json:"cores"`
-	Nodes use `json:"nodes"`
-	GPUs  use `json:"gpus"`
-}
-
-// loadOf counts of a node that is not up only what its jobs still hold, so that
-// no figure passes 100%.
-func loadOf(nodes []*nodeUse) load {
-	var l load
-	for _, n := range nodes {
-		total := n.Held
-		if n.up() {
-			total = n.Capacity
-		}
-		l.Cores.Active += n.Held.Cores
-		l.Cores.Total += total.Cores
-		l.GPUs.Active += n.Held.GPUs
-		l.GPUs.Total += total.GPUs
-		if len(n.Jobs) > 0 {
-			l.Nodes.Active++
-		}
-		if len(n.Jobs) > 0 || n.up() {
-			l.Nodes.Total++
-		}
-	}
-	return l
-}
+// everything stands for every node or job.
+const everything = "ALL"
 
 func features(n *sched.Node) []string { return slices.Concat(n.Properties, n.GPUModels) }
 
@@ -137,7 +35,7 @@ func (r *request) queuesOf(n *sched.Node) []string {
 
 // partition checks a partition's name, and returns "" for all of them.
 func (r *request) partition(name string) (string, error) {
-	if name == "" || name == allPartitions {
+	if name == "" || name == report.AllPartitions {
 		return "", nil
 	}
 	if known := partitionNames(r.view, nil); !slices.Contains(known, name) {
@@ -207,7 +105,7 @@ func noNodes(names []string) string {
 
 // selectNodes returns the nodes that any of the expressions names, or all of a
 // partition if there are none. The error names those that matched nothing.
-func (r *request) selectNodes(partition string, expressions []string) ([]*nodeUse, error) {
+func (r *request) selectNodes(partition string, expressions []string) ([]*report.Node, error) {
 	var errs []error
 	wanted := map[string]bool{}
 	for _, expression := range expressions {
@@ -224,7 +122,7 @@ func (r *request) selectNodes(partition string, expressions []string) ([]*nodeUs
 			wanted[n.Name] = true
 		}
 	}
-	return slices.DeleteFunc(r.nodeUses(partition), func(n *nodeUse) bool {
+	return slices.DeleteFunc(r.rows.Nodes(partition), func(n *report.Node) bool {
 		return len(expressions) > 0 && !wanted[n.Name]
 	}), errors.Join(errs...)
 }

@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"lanai/sched"
-	"lanai/sched/daemon"
 	"lanai/sched/units"
 )
 
@@ -110,13 +109,6 @@ func TestBackfillWindowsCountEachNodeOnce(t *testing.T) {
 	})
 	if want := []backfillWindow{{60, 13, 3, 3, 2}, {600, 7, 3, 1, 1}, {0, 2, 1, 0, 0}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
-func TestAUsedDiskIsNoTrouble(t *testing.T) {
-	n := &nodeUse{&daemon.NodeUse{Node: &sched.Node{Unusable: sched.Resources{Disk: sched.GB}}}}
-	if got := n.trouble(); got != "" {
-		t.Errorf("the node %s", got)
 	}
 }
 

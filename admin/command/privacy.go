@@ -26,7 +26,7 @@ func (r *request) warnings() []string { return mapped(r.daemon.View().Warnings, 
 
 // withPlainRows returns the request with other users' jobs in its view, cut down to Maui's plain showq row.
 func (r request) withPlainRows() *request {
-	r.view = r.view.WithPlainRows()
+	r.setView(r.view.WithPlainRows())
 	return &r
 }
 

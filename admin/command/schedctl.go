@@ -43,7 +43,7 @@ var schedctlSpec = &spec{
 				if err := r.needCluster(); err != nil {
 					return nil, err
 				}
-				return diagnoseNodes(r, reportOptions{names: operands, verbose: true})
+				return diagnoseNodes(r, diagnoseOptions{names: operands, verbose: true})
 			}
 			return r.steer(what, operands)
 		}

@@ -75,7 +75,7 @@ func (r *request) finished(id string) ([]*store.Run, error) {
 		// Only Torque knows a job that never ran, for as long as it keeps completed ones.
 		for _, j := range r.view.Cluster.Completed {
 			if (j.ID == id || shortID(j.Job) == id) && j.StartCount == 0 {
-				runs = append(runs, &store.Run{Job: *j.Job, Owner: r.owner(j.Job), Outcome: neverRan, Ended: cmp.Or(j.Ended, r.now)})
+				runs = append(runs, &store.Run{Job: *j.Job, Owner: r.rows.Owner(j.Job), Outcome: neverRan, Ended: cmp.Or(j.Ended, r.now)})
 			}
 		}
 	}

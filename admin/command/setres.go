@@ -12,6 +12,7 @@ import (
 	"lanai/admin"
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -103,7 +104,7 @@ type newReservation struct {
 	Reservation *sched.Reservation `json:"reservation"`
 	Created     bool               `json:"created"`
 	Total       sched.Resources    `json:"total"`
-	InTheWay    []activeJob        `json:"jobs_in_the_way"`
+	InTheWay    []report.ActiveJob `json:"jobs_in_the_way"`
 	Notes       []string           `json:"notes,omitempty"`
 }
 
@@ -131,7 +132,7 @@ func (r *request) reserve(o reserveOptions, operands []string) (result, error) {
 		return nil, err
 	}
 
-	made := &newReservation{Reservation: res, Total: r.occurrences(res)[0].Total, InTheWay: mapped(r.view.Plan.InTheWay(res), r.activeJob)}
+	made := &newReservation{Reservation: res, Total: r.occurrences(res)[0].Total, InTheWay: mapped(r.view.Plan.InTheWay(res), r.rows.ActiveJob)}
 	made.Notes = append(notes, r.overlaps(res)...)
 	if made.Created = !o.dryRun; made.Created {
 		if made.Reservation, err = r.daemon.AddReservation(r.ctx, r.Caller.Name, *res); err != nil {
@@ -230,8 +231,8 @@ func (n *newReservation) text(p *page) {
 	p.line("reservation '%s' %s on %s (%s)", res.Name, verb, units.Count(len(res.Nodes), "node"), units.Count(n.Total.Cores, "task"))
 	p.line("Nodes:  %s", units.HostRanges(res.Nodes))
 	p.line("Holds:  %s; in all %s", eachNode(res.Each), sched.Resources{Cores: n.Total.Cores, GPUs: n.Total.GPUs})
-	p.line("From:   %s (in %s)", p.stamp(w.Start), until(n.Time, w.Start))
-	if length := until(w.Start, w.End); length < sched.Endless/2 {
+	p.line("From:   %s (in %s)", p.stamp(w.Start), report.Until(n.Time, w.Start))
+	if length := report.Until(w.Start, w.End); length < sched.Endless/2 {
 		p.line("Until:  %s (%s later)", p.stamp(w.End), length)
 	} else {
 		p.line("Until:  it is released")
@@ -245,7 +246,7 @@ func (n *newReservation) text(p *page) {
 	}
 	p.blank()
 	p.tinted(yellow, "In the way, and left running: %s", units.Count(len(n.InTheWay), "job"))
-	p.table([]string{"JOB", "USER", "HOST", "PROC>", "GPUS>", " WALLTIME ENDS"}, mapped(n.InTheWay, func(j activeJob) []string {
+	p.table([]string{"JOB", "USER", "HOST", "PROC>", "GPUS>", " WALLTIME ENDS"}, mapped(n.InTheWay, func(j report.ActiveJob) []string {
 		end := "never"
 		if j.Walltime > 0 {
 			end = p.stamp(j.Remaining.After(n.Time))

@@ -12,6 +12,7 @@ import (
 	"lanai/conf"
 	"lanai/sched"
 	"lanai/sched/planner"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -112,7 +113,7 @@ func (r *request) backfill(o backfillOptions) (result, error) {
 		return nil, err
 	}
 
-	v := &backfillView{User: cmp.Or(like.User, "[ALL]"), Group: cmp.Or(like.Group, "[ALL]"), Partition: cmp.Or(partition, allPartitions)}
+	v := &backfillView{User: cmp.Or(like.User, "[ALL]"), Group: cmp.Or(like.Group, "[ALL]"), Partition: cmp.Or(partition, report.AllPartitions)}
 	if o.anyone {
 		v.User, v.Group = "[ALL]", "[ALL]"
 	}
@@ -144,7 +145,7 @@ func (r *request) wantedGaps(all []planner.Gap, o backfillOptions) ([]gap, error
 	gaps := []gap{}
 	for _, g := range all {
 		if g.For < sched.Endless {
-			g.For -= until(r.view.Plan.Now, r.now)
+			g.For -= report.Until(r.view.Plan.Now, r.now)
 		}
 		if coreMemory > 0 {
 			g.Free.Cores = min(g.Free.Cores, int64(g.Free.Memory/coreMemory))

@@ -12,6 +12,7 @@ import (
 	"lanai/sched"
 	"lanai/sched/daemon"
 	"lanai/sched/gpu"
+	"lanai/sched/report"
 	"lanai/sched/store"
 	"lanai/sched/units"
 )
@@ -45,7 +46,7 @@ support. A dash means that the node does not report the figure, or that its repo
 				return nil, err
 			}
 			if only != "idle" {
-				v.list(r, nodes, func(g gpuRow) bool { return (*user == "" || g.User == *user) && (only == "" || g.faulty()) })
+				v.list(r, nodes, func(g report.GPU) bool { return (*user == "" || g.User == *user) && (only == "" || g.Faulty()) })
 			}
 			if only == "idle" || only == "" && len(operands) == 0 {
 				err = errors.Join(err, v.waste(r, *user))
@@ -57,7 +58,7 @@ support. A dash means that the node does not report the figure, or that its repo
 
 type gpuView struct {
 	heading
-	GPUs   []gpuRow         `json:"gpus,omitzero"`
+	GPUs   []report.GPU     `json:"gpus,omitzero"`
 	Counts gpuCounts        `json:"counts,omitzero"`
 	Window sched.Duration   `json:"idle_window"`
 	Idle   []store.IdleGPUs `json:"idle_jobs,omitzero"`
@@ -73,42 +74,15 @@ type gpuCounts struct {
 	Unavailable int `json:"unavailable"`
 }
 
-type gpuRow struct {
-	Node string `json:"node"`
-	gpu.Device
-	State     daemon.GPUState `json:"state"`
-	Verdict   gpu.Verdict     `json:"verdict"`
-	NodeState sched.NodeState `json:"node_state,omitempty"`
-	Job       string          `json:"job,omitempty"`
-	User      string          `json:"user,omitempty"`
-}
-
-func (r *request) gpuRows(n *nodeUse) []gpuRow { return mapped(r.view.GPUUses(n.NodeUse), r.gpuRow) }
-
-func (r *request) gpuRow(g daemon.GPUUse) gpuRow {
-	row := gpuRow{Node: g.Node, Device: g.Device, State: g.State, Verdict: g.Verdict, Job: daemon.ShortID(g.Job)}
-	if n := r.view.Node(g.Node); n != nil {
-		row.NodeState = n.State
-	}
-	if j := r.view.Job(g.Job); j != nil {
-		row.User = j.User
-	}
-	return row
-}
-
-func (g gpuRow) faulty() bool {
-	return g.Verdict.Condition != gpu.Usable || g.NodeState != sched.NodeUp
-}
-
-// holder names the GPU's job, or says why a sound GPU without one is not free.
-func (g gpuRow) holder() string {
-	if g.State == daemon.GPUReserved || g.State == daemon.GPUUnavailable && !g.faulty() {
+// gpuHolder names the GPU's job, or says why a sound GPU without one is not free.
+func gpuHolder(g *report.GPU) string {
+	if g.State == report.GPUReserved || g.State == report.GPUUnavailable && !g.Faulty() {
 		return "(" + string(g.State) + ")"
 	}
 	return cmp.Or(g.Job, "-")
 }
 
-func (g gpuRow) health() string {
+func gpuHealth(g *report.GPU) string {
 	switch {
 	case g.Verdict.Condition != gpu.Usable:
 		return string(g.Verdict.Condition) + ": " + g.Verdict.Cause
@@ -118,18 +92,18 @@ func (g gpuRow) health() string {
 	return cmp.Or(string(g.Health), "unknown")
 }
 
-func (v *gpuView) list(r *request, nodes []*nodeUse, keep func(gpuRow) bool) {
-	v.GPUs = []gpuRow{}
+func (v *gpuView) list(r *request, nodes []*report.Node, keep func(report.GPU) bool) {
+	v.GPUs = []report.GPU{}
 	for _, n := range nodes {
-		for _, g := range r.gpuRows(n) {
+		for _, g := range r.rows.GPUs(n) {
 			switch v.Counts.Total++; g.State {
-			case daemon.GPUHeld:
+			case report.GPUHeld:
 				v.Counts.Held++
-			case daemon.GPUFree:
+			case report.GPUFree:
 				v.Counts.Free++
-			case daemon.GPUReserved:
+			case report.GPUReserved:
 				v.Counts.Reserved++
-			case daemon.GPUUnavailable:
+			case report.GPUUnavailable:
 				v.Counts.Unavailable++
 			}
 			if keep(g) {
@@ -151,8 +125,8 @@ func (v *gpuView) waste(r *request, user string) error {
 	return nil
 }
 
-func gpuTable(p *page, gpus []gpuRow) {
-	p.table([]string{"NODE", "GPU>", " MODEL", "JOB", "USER", "USE>", "MEMORY>", " HEALTH"}, mapped(gpus, func(g gpuRow) []string {
+func gpuTable(p *page, gpus []report.GPU) {
+	p.table([]string{"NODE", "GPU>", " MODEL", "JOB", "USER", "USE>", "MEMORY>", " HEALTH"}, mapped(gpus, func(g report.GPU) []string {
 		model, use, memory := append(g.ModelNames(), "-")[0], "-", "-"
 		if g.Use != gpu.Unknown {
 			use = whole(g.Use) + "%"
@@ -163,7 +137,7 @@ func gpuTable(p *page, gpus []gpuRow) {
 				memory = fmt.Sprintf("%.1f/%s", float64(g.MemoryUsedMiB)/1024, memory)
 			}
 		}
-		return indentLast([]string{g.Node, whole(g.Index), " " + model, g.holder(), cmp.Or(g.User, "-"), use, memory, g.health()})
+		return indentLast([]string{g.Node, whole(g.Index), " " + model, gpuHolder(&g), cmp.Or(g.User, "-"), use, memory, gpuHealth(&g)})
 	}))
 }
 
@@ -197,7 +171,7 @@ func (v *gpuView) text(p *page) {
 	p.line("Jobs%s that held GPUs idle in the last %s:", whose, conf.FormatDuration(v.Window))
 	p.table([]string{"JOB", "USER", "IDLE GPU-HOURS>", "HELD GPU-HOURS>", "IDLE>"}, mapped(v.Idle, func(i store.IdleGPUs) []string {
 		wasted += i.IdleSeconds
-		return []string{i.Job, i.User, decimal(hours(i.IdleSeconds), 2), decimal(hours(i.HeldSeconds), 2), decimal(percent(i.IdleSeconds, i.HeldSeconds), 0) + "%"}
+		return []string{i.Job, i.User, decimal(hours(i.IdleSeconds), 2), decimal(hours(i.HeldSeconds), 2), decimal(units.Percent(i.IdleSeconds, i.HeldSeconds), 0) + "%"}
 	}))
 	p.blank()
 	p.line("%.2f GPU-hours wasted by %s", hours(wasted), units.Count(len(v.Idle), "job"))

@@ -5,6 +5,7 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -19,11 +20,11 @@ started and Maui has not, and since when. In a pause it lists what resuming woul
 			plan := r.view.Plan
 			v := &planView{Mode: r.mode(), Promises: []plannedJob{}}
 			v.Starts = mapped(plan.Starts, func(s sched.Start) plannedJob {
-				return plannedJob{jobRow: r.jobRow(s.Job), Placement: s.Placement, Backfilled: s.Backfilled, Since: unix(r.view.JobDetail(s.Job).WantedSince)}
+				return plannedJob{Job: r.rows.Job(s.Job), Placement: s.Placement, Backfilled: s.Backfilled, Since: unix(r.view.JobDetail(s.Job).WantedSince)}
 			})
 			for _, promise := range plan.Promises {
 				if j := r.view.Job(promise.Job); j != nil {
-					v.Promises = append(v.Promises, plannedJob{jobRow: r.jobRow(j), Placement: promise.Placement, Start: promise.Start})
+					v.Promises = append(v.Promises, plannedJob{Job: r.rows.Job(j), Placement: promise.Placement, Start: promise.Start})
 				}
 			}
 			v.Preemptions = mapped(plan.Preemptions, func(p sched.Preemption) preemption {
@@ -43,7 +44,7 @@ type planView struct {
 }
 
 type plannedJob struct {
-	jobRow
+	report.Job
 	Placement  sched.Placement `json:"placement"`
 	Backfilled bool            `json:"backfilled,omitempty"`
 	Since      sched.Time      `json:"startable_since,omitempty"`
@@ -61,7 +62,7 @@ func (v *planView) text(p *page) {
 		p.line("%s: %s", title, units.Count(len(jobs), "job"))
 		if len(jobs) > 0 {
 			p.table([]string{"JOB", "USER", "QUEUE", "PROC>", "GPUS>", "WCLIMIT>", column + ">", " NODES"}, mapped(jobs, func(j plannedJob) []string {
-				return indentLast([]string{j.ID, word(j.User), word(j.Queue), whole(j.Cores), whole(j.GPUs), j.limit().String(), cell(j), describePlacement(j.Placement)})
+				return indentLast([]string{j.ID, word(j.User), word(j.Queue), whole(j.Cores), whole(j.GPUs), j.Limit().String(), cell(j), describePlacement(j.Placement)})
 			}))
 		}
 		p.blank()
@@ -77,7 +78,7 @@ func (v *planView) text(p *page) {
 		if j.Since == 0 {
 			return "-"
 		}
-		return until(j.Since, v.Time).String()
+		return report.Until(j.Since, v.Time).String()
 	})
 	section("Promised a start", "STARTS BY", v.Promises, func(j plannedJob) string { return p.date(j.Start) })
 	for _, each := range v.Preemptions {

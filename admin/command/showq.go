@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -52,99 +53,35 @@ type queueFilter struct {
 
 type queueList struct {
 	heading
-	Active  []activeJob  `json:"active,omitzero"`
-	Idle    []waitingJob `json:"idle,omitzero"`
-	Blocked []waitingJob `json:"blocked,omitzero"`
-	Load    load         `json:"load"`
+	Active  []report.ActiveJob  `json:"active,omitzero"`
+	Idle    []report.WaitingJob `json:"idle,omitzero"`
+	Blocked []report.WaitingJob `json:"blocked,omitzero"`
+	Load    report.Load         `json:"load"`
 
 	section string
 	verbose bool
 }
 
-// jobRow is what every list tells of a job.
-type jobRow struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
-	sched.Owner
-	State     string         `json:"state"`
-	Cores     int64          `json:"cores"`
-	GPUs      int64          `json:"gpus"`
-	Walltime  sched.Duration `json:"walltime"` // 0 for none
-	Submitted sched.Time     `json:"submitted"`
-	Expansion float64        `json:"expansion"`
-	// Private marks another user's job, of which only Maui's plain row is told.
-	Private bool `json:"private,omitempty"`
-}
-
-func (r *request) jobRow(j *sched.Job) jobRow {
-	total := size(j)
-	row := jobRow{shortID(j), j.Name, r.owner(j), jobState(j), total.Cores, total.GPUs, j.Request.Walltime, j.Submitted, 0, r.view.Hides(j.User)}
-	if !row.Private {
-		row.Expansion = r.expansion(j)
-	}
-	return row
-}
-
-func (j *jobRow) limit() sched.Duration { return (&sched.Request{Walltime: j.Walltime}).Duration() }
-
-type activeJob struct {
-	jobRow
-	Started     sched.Time     `json:"started"`
-	Remaining   sched.Duration `json:"remaining"`
-	Host        string         `json:"host"` // where its script runs
-	Partition   string         `json:"partition"`
-	Efficiency  float64        `json:"cpu_efficiency_percent"`
-	Preemptible bool           `json:"preemptible"`
-}
-
-func (r *request) activeJob(j *sched.Job) activeJob {
-	row := activeJob{jobRow: r.jobRow(j), Started: j.Started, Remaining: until(r.now, j.End())}
-	if row.Private {
-		return row
-	}
-	row.Partition = r.partitionOf(j.Placement)
-	if len(j.Placement) > 0 {
-		row.Host = j.Placement[0].Node
-	}
-	row.Efficiency = percent(r.view.JobDetail(j).CPUTime, r.ran(j)*sched.Duration(row.Cores))
-	row.Preemptible = r.ownership(j).preemptible
-	return row
-}
-
-type waitingJob struct {
-	jobRow
-	Priority float64      `json:"priority"`
-	Reason   sched.Reason `json:"reason,omitzero"`
-	Promise  sched.Time   `json:"promised_start,omitempty"`
-}
-
-func (r *request) waitingJob(w sched.Wait) waitingJob {
-	if r.view.Hides(w.Job.User) {
-		return waitingJob{jobRow: r.jobRow(w.Job)}
-	}
-	return waitingJob{r.jobRow(w.Job), w.Priority, w.Reason, w.Promise}
-}
-
 func (r *request) listQueue(f queueFilter, verbose bool) *queueList {
-	q := &queueList{Load: loadOf(r.heldNodes(f.partition)), section: f.section, verbose: verbose}
+	q := &queueList{Load: r.rows.Load(f.partition), section: f.section, verbose: verbose}
 	keep := func(j *sched.Job) bool {
 		return (f.user == "" || j.User == f.user) && (f.queue == "" || j.Queue == f.queue) &&
-			(!f.gpus || size(j).GPUs > 0) && r.mayRunIn(j, f.partition)
+			(!f.gpus || report.Size(j).GPUs > 0) && r.rows.MayRunIn(j, f.partition)
 	}
 	wants := func(section string) bool { return f.section == "" || f.section == section }
 	if wants("running") {
-		q.Active = mapped(slices.DeleteFunc(r.active(), func(j *sched.Job) bool { return !keep(j) }), r.activeJob)
+		q.Active = mapped(slices.DeleteFunc(r.rows.Started(), func(j *sched.Job) bool { return !keep(j) }), r.rows.ActiveJob)
 	}
 	if f.section == "running" {
 		return q
 	}
 	idle := make([]sched.Wait, 0, len(r.view.Plan.Waiting))
 	var blocked []sched.Wait
-	for w := range r.waiting() {
+	for w := range r.rows.Queue() {
 		switch {
 		case !keep(w.Job):
-		case inLine(w):
-			if w.Reason.Cause == ready && (r.json || f.section == "idle") {
+		case report.InLine(w):
+			if w.Reason.Cause == report.Ready && (r.json || f.section == "idle") {
 				w.Priority = r.view.Plan.Priority(w.Job).Total
 			}
 			idle = append(idle, w)
@@ -153,10 +90,10 @@ func (r *request) listQueue(f queueFilter, verbose bool) *queueList {
 		}
 	}
 	if wants("idle") {
-		q.Idle = mapped(idle, r.waitingJob)
+		q.Idle = mapped(idle, r.rows.WaitingJob)
 	}
 	if wants("blocked") {
-		q.Blocked = mapped(blocked, r.waitingJob)
+		q.Blocked = mapped(blocked, r.rows.WaitingJob)
 	}
 	return q
 }
@@ -189,29 +126,29 @@ func (q *queueList) overviewText(p *page) {
 		p.row(columns, q.shown(6, "JOBNAME", "USERNAME", "STATE", "PROC", limit, since, "GPUS", "QUEUE", "NAME", last)...)
 		p.blank()
 	}
-	row := func(j *jobRow, limit sched.Duration, since sched.Time, last string) {
+	row := func(j *report.Job, limit sched.Duration, since sched.Time, last string) {
 		cells := q.shown(6, j.ID, word(j.User), j.State, whole(j.Cores), limit.String(), p.date(since), whole(j.GPUs), j.Queue, j.Name, last)
 		if j.Private {
 			cells = cells[:6]
 		}
 		p.row(columns, cells...)
 	}
-	waiting := func(title string, jobs []waitingJob) {
+	waiting := func(title string, jobs []report.WaitingJob) {
 		section(title, "WCLIMIT", "QUEUETIME", "REASON")
 		for i := range jobs {
-			row(&jobs[i].jobRow, jobs[i].limit(), jobs[i].Submitted, jobs[i].Reason.Text)
+			row(&jobs[i].Job, jobs[i].Limit(), jobs[i].Submitted, jobs[i].Reason.Text)
 		}
 		p.blank()
 	}
 
 	section("ACTIVE JOBS--------------------", "REMAINING", "STARTTIME", "HOST")
 	for i := range q.Active {
-		row(&q.Active[i].jobRow, q.Active[i].Remaining, q.Active[i].Started, q.Active[i].Host)
+		row(&q.Active[i].Job, q.Active[i].Remaining, q.Active[i].Started, q.Active[i].Host)
 	}
 	p.blank()
 	// Readers want three spaces after "of", which Maui gives only for two digits.
-	summary := func(lead, what string, u use) {
-		p.line("%-21s %4d of   %-20s (%.2f%%)", lead, u.Active, whole(u.Total)+" "+what+" Active", u.percent())
+	summary := func(lead, what string, u report.Use) {
+		p.line("%-21s %4d of   %-20s (%.2f%%)", lead, u.Active, whole(u.Total)+" "+what+" Active", u.Percent())
 	}
 	summary(fmt.Sprintf("%6d Active %s", len(q.Active), units.Plural(len(q.Active), "Job")), "Processors", q.Load.Cores)
 	summary("", "Nodes", q.Load.Nodes)
@@ -257,9 +194,9 @@ func (q *queueList) runningText(p *page) {
 	p.blank()
 	var gpus string
 	if g := q.Load.GPUs; g.Total > 0 {
-		gpus = fmt.Sprintf("   %d of %d GPUs Active (%.2f%%)", g.Active, g.Total, g.percent())
+		gpus = fmt.Sprintf("   %d of %d GPUs Active (%.2f%%)", g.Active, g.Total, g.Percent())
 	}
-	p.line("%3d Jobs   %5d of %5d Processors Active (%.2f%%)%s", len(q.Active), q.Load.Cores.Active, q.Load.Cores.Total, q.Load.Cores.percent(), gpus)
+	p.line("%3d Jobs   %5d of %5d Processors Active (%.2f%%)%s", len(q.Active), q.Load.Cores.Active, q.Load.Cores.Total, q.Load.Cores.Percent(), gpus)
 }
 
 func (q *queueList) idleText(p *page) {
@@ -270,8 +207,8 @@ func (q *queueList) idleText(p *page) {
 	for i := range q.Idle {
 		j := &q.Idle[i]
 		p.row(columns, q.shown(10, marked(j.ID, "*", j.Promise != 0), decimal(j.Priority, 0), decimal(j.Expansion, 1), qosLetters(j.QOS),
-			word(j.User), word(j.Group), whole(j.Cores), j.limit().String(), word(j.Queue), p.date(j.Submitted), whole(j.GPUs), j.Reason.Text)...)
-		backlog = backlog.Plus(j.asked())
+			word(j.User), word(j.Group), whole(j.Cores), j.Limit().String(), word(j.Queue), p.date(j.Submitted), whole(j.GPUs), j.Reason.Text)...)
+		backlog = backlog.Plus(j.Asked())
 	}
 	p.blank()
 	var gpus string
@@ -279,12 +216,7 @@ func (q *queueList) idleText(p *page) {
 		gpus = fmt.Sprintf("  %.2f GPUHours", hours(backlog.GPUSeconds))
 	}
 	coreHours := hours(backlog.CoreSeconds)
-	p.line("Jobs: %d  Total Backlog:  %.2f ProcHours  (%.2f Hours)%s", len(q.Idle), coreHours, ratio(coreHours, float64(q.Load.Cores.Total)), gpus)
-}
-
-// asked returns what the job would use in its walltime; nothing if it has none.
-func (j *jobRow) asked() sched.Usage {
-	return sched.Usage{CoreSeconds: float64(j.Cores), GPUSeconds: float64(j.GPUs)}.Times(float64(j.Walltime))
+	p.line("Jobs: %d  Total Backlog:  %.2f ProcHours  (%.2f Hours)%s", len(q.Idle), coreHours, units.Ratio(coreHours, float64(q.Load.Cores.Total)), gpus)
 }
 
 func (q *queueList) blockedText(p *page) {

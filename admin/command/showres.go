@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -38,7 +39,7 @@ A standing reservation shows its next two occurrences.`,
 				return nil, err
 			}
 			list.Reservations = slices.DeleteFunc(list.Reservations, func(b *booking) bool {
-				return partition != "" && !slices.ContainsFunc(b.Nodes, func(s sched.Slot) bool { return r.partitionOf(sched.Placement{s}) == partition })
+				return partition != "" && !slices.ContainsFunc(b.Nodes, func(s sched.Slot) bool { return r.rows.PartitionOf(sched.Placement{s}) == partition })
 			})
 			list.nodeOrder = nodeNames(r.view, nil)
 			return list, err
@@ -65,7 +66,7 @@ func (l *bookingList) text(p *page) {
 	p.tintedRow(bold, append(columns[:7:7], -20), "ReservationID", "Type", "S", "Start", "End", "Duration", "N/P   ", " StartTime")
 	p.blank()
 	for _, b := range l.Reservations {
-		p.row(columns, b.ID, b.Type, cmp.Or(b.State, "-")[:1], until(l.Time, b.Start).String(), until(l.Time, b.End).String(), b.length().String(),
+		p.row(columns, b.ID, b.Type, cmp.Or(b.State, "-")[:1], report.Until(l.Time, b.Start).String(), report.Until(l.Time, b.End).String(), b.length().String(),
 			fmt.Sprintf("%d/%-4d", len(b.Nodes), b.Total.Cores), p.date(b.Start))
 		if !l.verbose {
 			continue
@@ -110,14 +111,14 @@ func (l *bookingList) nodesText(p *page) {
 	byNode, rows := bookingsByNode(l.Reservations), 0
 	for _, node := range l.nodeOrder {
 		for _, b := range byNode[node] {
-			tasks, start := b.Held.Cores, until(l.Time, b.Start)
+			tasks, start := b.Held.Cores, report.Until(l.Time, b.Start)
 			if b.Type == "User" {
 				tasks = 1
 			}
 			if start == 0 {
 				start = -1 // a reader takes the minus sign to mean that it has begun
 			}
-			p.row(columns, []string{node, b.Type, b.ID, cmp.Or(b.State, "N/A"), whole(tasks), start.String(), until(b.Start, b.End).String(), p.date(b.Start), whole(b.Held.GPUs)}[:shown]...)
+			p.row(columns, []string{node, b.Type, b.ID, cmp.Or(b.State, "N/A"), whole(tasks), start.String(), report.Until(b.Start, b.End).String(), p.date(b.Start), whole(b.Held.GPUs)}[:shown]...)
 			rows++
 		}
 	}

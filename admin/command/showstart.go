@@ -12,6 +12,7 @@ import (
 
 	"lanai/admin"
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -157,9 +158,9 @@ const (
 )
 
 func (r *request) startOf(j *sched.Job) start {
-	e, total := ask(r, r.view.Plan.Estimate, j), size(j)
+	e, total := ask(r, r.view.Plan.Estimate, j), report.Size(j)
 	s := start{ID: shortID(j), Queue: j.Queue, Cores: total.Cores, GPUs: total.GPUs, Walltime: j.Request.Walltime,
-		Kind: estimated, Start: max(e.Start, r.now), Partition: r.partitionOf(e.Placement), Placement: e.Placement}
+		Kind: estimated, Start: max(e.Start, r.now), Partition: r.rows.PartitionOf(e.Placement), Placement: e.Placement}
 	switch {
 	case j.State != sched.Waiting:
 		s.Kind, s.Start = started, j.Started
@@ -187,9 +188,9 @@ func (l *startList) text(p *page) {
 			p.blank()
 			continue
 		}
-		p.line("Earliest start in      %11s on %s", until(l.Time, s.Start), p.date(s.Start))
+		p.line("Earliest start in      %11s on %s", report.Until(l.Time, s.Start), p.date(s.Start))
 		if s.Walltime > 0 {
-			p.line("Earliest completion in %11s on %s", until(l.Time, length.After(s.Start)), p.date(length.After(s.Start)))
+			p.line("Earliest completion in %11s on %s", report.Until(l.Time, length.After(s.Start)), p.date(length.After(s.Start)))
 		}
 		p.line("Best Partition: %s", s.Partition)
 		if len(s.Placement) > 0 {

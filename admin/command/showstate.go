@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -17,16 +18,16 @@ var showstateSpec = &spec{
 	examples: []string{"showstate"},
 	define: func(*pflag.FlagSet) action {
 		return func(r *request, _ []string) (result, error) {
-			_, active := r.view.Activity(sched.QueueKind)
-			return &clusterState{Jobs: mapped(r.active(), r.activeJob), Nodes: mapped(r.nodeUses(""), r.nodeRow), active: active.Jobs}, nil
+			_, active := r.rows.Activity(sched.QueueKind)
+			return &clusterState{Jobs: mapped(r.rows.Started(), r.rows.ActiveJob), Nodes: mapped(r.rows.Nodes(""), r.withQueues), active: active.Jobs}, nil
 		}
 	},
 }
 
 type clusterState struct {
 	heading
-	Jobs  []activeJob `json:"jobs"`
-	Nodes []nodeRow   `json:"nodes"`
+	Jobs  []report.ActiveJob `json:"jobs"`
+	Nodes []nodeWithQueues   `json:"nodes"`
 
 	active int64 // jobs, those that the caller may not see included
 }
@@ -48,14 +49,14 @@ func (s *clusterState) text(p *page) {
 		p.row(columns, "("+letters[j.ID]+")", j.ID, j.State[:1], word(j.User), word(j.Group), whole(j.Cores), whole(j.GPUs), j.Remaining.String(), p.date(j.Started))
 	}
 	p.blank()
-	busy := slices.DeleteFunc(slices.Clone(s.Nodes), func(n nodeRow) bool { return len(n.Jobs) == 0 })
+	busy := slices.DeleteFunc(slices.Clone(s.Nodes), func(n nodeWithQueues) bool { return len(n.Jobs) == 0 })
 	p.line("usage summary:  %s  %s", units.Count(s.active, "active job"), units.Count(len(busy), "active node"))
 	p.blank()
 
 	const perRow = 16
 	var rows [][]string
 	for nodes := range slices.Chunk(s.Nodes, perRow) {
-		rows = append(rows, []string{nodes[0].Name, nodes[len(nodes)-1].Name, strings.Join(mapped(nodes, func(n nodeRow) string {
+		rows = append(rows, []string{nodes[0].Name, nodes[len(nodes)-1].Name, strings.Join(mapped(nodes, func(n nodeWithQueues) string {
 			return "[" + n.symbol(letters) + "]"
 		}), "")})
 	}
@@ -65,7 +66,7 @@ func (s *clusterState) text(p *page) {
 	p.line("      [!]:Drained [#]:Down [*]:Down w/Job")
 }
 
-func (n nodeRow) symbol(letters map[string]string) string {
+func (n nodeWithQueues) symbol(letters map[string]string) string {
 	switch {
 	case n.Status == "Down" && len(n.Jobs) > 0:
 		return "*"

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
-	"lanai/sched/daemon"
+	"lanai/sched/report"
 	"lanai/sched/store"
 	"lanai/sched/units"
 )
@@ -49,9 +49,9 @@ The row [NONE] is of the jobs that have no account or QOS. TOTAL adds up the row
 			case kind == "nodes" && (*csv || *from+*to != ""):
 				return nil, usagef("-n shows the present, so it takes no --from, --to or --csv")
 			case kind == "nodes" && *summary:
-				return diagnoseHardware(r, reportOptions{})
+				return diagnoseHardware(r, diagnoseOptions{})
 			case kind == "nodes":
-				return diagnoseNodes(r, reportOptions{names: operands, verbose: *verbose})
+				return diagnoseNodes(r, diagnoseOptions{names: operands, verbose: *verbose})
 			case kind == "scheduler":
 				kind = ""
 			}
@@ -98,15 +98,15 @@ type statistics struct {
 	Rows   []statsRow   `json:"rows,omitzero"`
 	Total  statsRow     `json:"total"`
 
-	Started      sched.Time `json:"scheduler_started"`
-	Cycles       int64      `json:"cycles"`
-	Starts       int64      `json:"starts"`
-	Backfills    int64      `json:"backfills"`
-	Preemptions  int64      `json:"preemptions"`
-	Load         load       `json:"load"`
-	Idle         int        `json:"idle_jobs"`
-	Blocked      int        `json:"blocked_jobs"`
-	BacklogHours float64    `json:"backlog_core_hours"`
+	Started      sched.Time  `json:"scheduler_started"`
+	Cycles       int64       `json:"cycles"`
+	Starts       int64       `json:"starts"`
+	Backfills    int64       `json:"backfills"`
+	Preemptions  int64       `json:"preemptions"`
+	Load         report.Load `json:"load"`
+	Idle         int         `json:"idle_jobs"`
+	Blocked      int         `json:"blocked_jobs"`
+	BacklogHours float64     `json:"backlog_core_hours"`
 
 	verbose, csv bool
 }
@@ -131,12 +131,12 @@ type statsRow struct {
 func newStatsRow(name string, t, all store.Totals) *statsRow {
 	return &statsRow{
 		Name: name, Jobs: int64(t.Jobs), CoreHours: hours(t.CoreSeconds), GPUHours: hours(t.GPUSeconds), CostHours: hours(t.Cost),
-		CostPercent: percent(t.Cost, all.Cost), WaitHours: hours(ratio(t.Waited, t.Jobs)), Expansion: ratio(t.Expansion, t.Jobs),
-		AskedCoreHours: hours(t.AskedCoreSeconds), AskedGPUHours: hours(t.AskedGPUSeconds), Accuracy: percent(t.JobCoreSeconds, t.AskedCoreSeconds),
+		CostPercent: units.Percent(t.Cost, all.Cost), WaitHours: hours(units.Ratio(t.Waited, t.Jobs)), Expansion: units.Ratio(t.Expansion, t.Jobs),
+		AskedCoreHours: hours(t.AskedCoreSeconds), AskedGPUHours: hours(t.AskedGPUSeconds), Accuracy: units.Percent(t.JobCoreSeconds, t.AskedCoreSeconds),
 	}
 }
 
-func (row *statsRow) addActive(a daemon.Activity) {
+func (row *statsRow) addActive(a report.Activity) {
 	row.ActiveJobs, row.ActiveCores, row.ActiveGPUs = row.ActiveJobs+a.Jobs, row.ActiveCores+a.Cores, row.ActiveGPUs+a.GPUs
 }
 
@@ -147,15 +147,15 @@ func (r *request) statistics(s *statistics, names []string) (result, error) {
 	}
 	c := r.view.Counters
 	s.Started, s.Cycles, s.Starts, s.Backfills, s.Preemptions = unix(r.view.Started), c.Cycles, c.Starts, c.Backfills, c.Preemptions
-	s.Total, s.Load = *newStatsRow("TOTAL", total, total), loadOf(r.heldNodes(""))
-	for w := range r.withPlainRows().waiting() {
-		if row := r.jobRow(w.Job); inLine(w) {
-			s.Idle, s.BacklogHours = s.Idle+1, s.BacklogHours+hours(row.asked().CoreSeconds)
+	s.Total, s.Load = *newStatsRow("TOTAL", total, total), r.rows.Load("")
+	for w := range r.withPlainRows().rows.Queue() {
+		if row := r.rows.Job(w.Job); report.InLine(w) {
+			s.Idle, s.BacklogHours = s.Idle+1, s.BacklogHours+hours(row.Asked().CoreSeconds)
 		} else {
 			s.Blocked++
 		}
 	}
-	active, allActive := r.view.Activity(cmp.Or(s.Kind, sched.QueueKind))
+	active, allActive := r.rows.Activity(cmp.Or(s.Kind, sched.QueueKind))
 	if s.Kind == "" {
 		s.Total.addActive(allActive)
 		return s, nil
@@ -245,11 +245,11 @@ func (s *statistics) csvText(p *page) {
 
 func (s *statistics) clusterText(p *page) {
 	line := func(label, value, note string) { p.row(layout{-30, 14, 0}, label+":", value, " "+note) }
-	share := func(label string, u use) {
-		line(label, fmt.Sprintf("%d/%d", u.Active, u.Total), fmt.Sprintf("(%.2f%%)", u.percent()))
+	share := func(label string, u report.Use) {
+		line(label, fmt.Sprintf("%d/%d", u.Active, u.Total), fmt.Sprintf("(%.2f%%)", u.Percent()))
 	}
 	t := s.Total
-	share("Eligible/Idle Jobs", use{int64(s.Idle), int64(s.Idle + s.Blocked)})
+	share("Eligible/Idle Jobs", report.Use{Active: int64(s.Idle), Total: int64(s.Idle + s.Blocked)})
 	line("Active Jobs", whole(t.ActiveJobs), "")
 	line("Completed Jobs", whole(t.Jobs), "")
 	line("Avg QTime (Hours)", decimal(t.WaitHours, 2), "")
@@ -263,10 +263,10 @@ func (s *statistics) clusterText(p *page) {
 	share("Current Active/Total Procs", s.Load.Cores)
 	share("Current Active/Total GPUs", s.Load.GPUs)
 	share("Current Active/Total Nodes", s.Load.Nodes)
-	line("Est Backlog (Hours)", decimal(ratio(s.BacklogHours, float64(s.Load.Cores.Total)), 2), "")
+	line("Est Backlog (Hours)", decimal(units.Ratio(s.BacklogHours, float64(s.Load.Cores.Total)), 2), "")
 	if s.verbose {
 		p.blank()
 		p.line("lanai active for %s, in which it ran %s and made %s (%d backfilled) and %s",
-			until(s.Started, s.Time), units.Count(s.Cycles, "cycle"), units.Count(s.Starts, "start"), s.Backfills, units.Count(s.Preemptions, "preemption"))
+			report.Until(s.Started, s.Time), units.Count(s.Cycles, "cycle"), units.Count(s.Starts, "start"), s.Backfills, units.Count(s.Preemptions, "preemption"))
 	}
 }

@@ -11,8 +11,7 @@ import (
 	"lanai/admin"
 	"lanai/admin/command/top"
 	"lanai/sched"
-	"lanai/sched/daemon"
-	"lanai/sched/gpu"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -88,20 +87,20 @@ func (r *request) stampFrame(f top.Frame) *top.Frame {
 
 func (r *request) topFrame() *top.Frame {
 	r = r.withPlainRows()
-	nodes := r.nodeUses("")
-	l := loadOf(nodes)
+	nodes := r.rows.Nodes("")
+	l := r.rows.Load("")
 	f := top.Frame{
 		Server: r.view.Server, Cores: top.Count{Held: l.Cores.Active, Total: l.Cores.Total}, GPUs: top.Count{Held: l.GPUs.Active, Total: l.GPUs.Total},
-		Nodes: mapped(nodes, r.topNode), Running: mapped(r.active(), r.topJob), Waiting: []top.Job{}, Shares: r.topShares(),
+		Nodes: mapped(nodes, r.topNode), Running: mapped(r.rows.Started(), r.topJob), Waiting: []top.Job{}, Shares: r.topShares(),
 		Reservations: r.topReservations(),
 	}
 	var blocked []top.Job
-	for w := range r.waiting() {
+	for w := range r.rows.Queue() {
 		row := r.topJob(w.Job)
 		if !row.Private {
 			row.Reason, row.Promise = w.Reason, w.Promise
 		}
-		if row.Blocked = !inLine(w); row.Blocked {
+		if row.Blocked = !report.InLine(w); row.Blocked {
 			blocked = append(blocked, row)
 		} else {
 			f.Waiting = append(f.Waiting, row)
@@ -112,34 +111,19 @@ func (r *request) topFrame() *top.Frame {
 }
 
 func (r *request) topJob(j *sched.Job) top.Job {
-	held := size(j)
-	row := top.Job{ID: shortID(j), Name: j.Name, User: j.User, Queue: j.Queue, Cores: held.Cores, GPUs: held.GPUs, Walltime: j.Request.Duration()}
-	if row.Private = r.view.Hides(j.User); j.State != sched.Waiting {
-		row.State, row.End, row.Where = j.State, j.End(), j.Placement
+	row := r.rows.Job(j)
+	shown := top.Job{ID: row.ID, Name: row.Name, User: row.User, Queue: row.Queue, Cores: row.Cores, GPUs: row.GPUs, Walltime: row.Limit(), Private: row.Private}
+	if j.State != sched.Waiting {
+		shown.State, shown.End, shown.Where = j.State, j.End(), j.Placement
 	}
-	return row
+	return shown
 }
 
-func (r *request) topNode(n *nodeUse) top.Node {
-	node := top.Node{Name: n.Name, State: n.State, Cores: top.Count{Held: n.Held.Cores, Total: n.Capacity.Cores}}
-	if len(n.GPUModels) > 0 {
-		node.Model = n.GPUModels[0]
+func (r *request) topNode(n *report.Node) top.Node {
+	node := top.Node{
+		Name: n.Name, State: n.State, Cores: top.Count{Held: n.Held.Cores, Total: n.Capacity.Cores},
+		Model: n.GPUModel(), GPUs: mapped(r.rows.GPUs(n), top.MarkOf),
 	}
-	node.GPUs = mapped(r.view.GPUUses(n.NodeUse), func(g daemon.GPUUse) top.GPU {
-		switch {
-		case g.Verdict.Condition == gpu.Faulty:
-			return top.Sick
-		case g.Idle():
-			return top.Idle
-		case g.State == daemon.GPUHeld:
-			return top.Working
-		case g.State == daemon.GPUReserved:
-			return top.Reserved
-		case g.State == daemon.GPUUnavailable:
-			return top.Barred
-		}
-		return top.Free
-	})
 	if node.Trouble = n.Message; n.State != sched.NodeUp {
 		node.Trouble = string(n.State)
 		if n.Message != "" {
@@ -175,13 +159,13 @@ func (r *request) topShares() []top.Share {
 	if within := r.view.Policy.Fairshare.UsersWithin; within == sched.Group || within == sched.Account {
 		kinds = distinctInOrder([]sched.Kind{within, "user in " + within, sched.Group, sched.Account})
 	}
-	rows, _ := r.shares()
-	rows = slices.DeleteFunc(rows, func(s shareRow) bool { return !slices.Contains(kinds, s.Kind) })
-	slices.SortStableFunc(rows, func(a, b shareRow) int {
+	rows, _ := r.rows.Shares()
+	rows = slices.DeleteFunc(rows, func(s report.Share) bool { return !slices.Contains(kinds, s.Kind) })
+	slices.SortStableFunc(rows, func(a, b report.Share) int {
 		return cmp.Or(slices.Index(kinds, a.Kind)-slices.Index(kinds, b.Kind), cmp.Compare(b.Percent, a.Percent))
 	})
-	return mapped(rows, func(s shareRow) top.Share {
-		return top.Share{Credential: s.Credential, Percent: s.Percent, Target: s.Target.Percent, Standing: s.standing(),
+	return mapped(rows, func(s report.Share) top.Share {
+		return top.Share{Credential: s.Credential, Percent: s.Percent, Target: s.Target.Percent, Verdict: s.Verdict(),
 			CoreHours: hours(s.Used.CoreSeconds), GPUHours: hours(s.Used.GPUSeconds)}
 	})
 }

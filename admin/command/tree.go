@@ -10,6 +10,7 @@ import (
 	"lanai/admin"
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/report"
 )
 
 // Tree runs commands against a scheduler. It implements [admin.Commands].
@@ -29,7 +30,7 @@ type request struct {
 	view   *daemon.View
 	now    sched.Time
 	json   bool
-	owners map[claim]*ownership
+	rows   *report.Reader    // of view, at now
 	groups map[string]string // by user; see groupOf
 
 	abandoned error // why a question went unanswered
@@ -53,7 +54,7 @@ func (t *Tree) Run(ctx context.Context, call admin.Call) int {
 		err = r.run(out, stderr)
 	}
 	if err = errors.Join(err, out.flush()); err != nil {
-		r.report(stderr, err)
+		r.printError(stderr, err)
 	}
 	_ = stderr.flush() // nowhere to report it
 	if err != nil {
@@ -64,9 +65,11 @@ func (t *Tree) Run(ctx context.Context, call admin.Call) int {
 
 // look takes up the latest view.
 func (r *request) look() {
-	r.owners = map[claim]*ownership{}
-	r.view, r.now = r.viewFor(r.Caller), sched.Time(r.daemon.Now().Unix())
+	r.now = sched.Time(r.daemon.Now().Unix())
+	r.setView(r.viewFor(r.Caller))
 }
+
+func (r *request) setView(v *daemon.View) { r.view, r.rows = v, report.New(v, r.now) }
 
 func (r *request) page(out io.Writer) *page {
 	p := &page{out: out, zone: r.view.Policy.Zone}
@@ -188,12 +191,12 @@ type hint string
 
 func (h hint) Error() string { return string(h) }
 
-// report writes one line for each error that err joins.
-func (r *request) report(p *page, err error) {
+// printError writes one line for each error that err joins.
+func (r *request) printError(p *page, err error) {
 	switch e := err.(type) { //nolint:errorlint // a wrapped error belongs on its wrapper's line
 	case interface{ Unwrap() []error }:
 		for _, each := range e.Unwrap() {
-			r.report(p, each)
+			r.printError(p, each)
 		}
 	case hint:
 		p.line("%s", e)

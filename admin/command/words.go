@@ -45,15 +45,6 @@ func decimal(f float64, places int) string {
 	return text
 }
 
-func percent[N integer | ~float64](part, total N) float64 { return 100 * ratio(part, total) }
-
-func ratio[N integer | ~float64](part, total N) float64 {
-	if total == 0 {
-		return 0
-	}
-	return float64(part) / float64(total)
-}
-
 func hours(seconds float64) float64 { return seconds / float64(sched.Hour) }
 
 func megabytes(b sched.Bytes) int64 { return int64(b / sched.MB) }
@@ -65,14 +56,6 @@ func some(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
-
-// until returns the time from now to t, which may be past, or Never.
-func until(now, t sched.Time) sched.Duration {
-	if t == sched.Never {
-		return sched.Endless
-	}
-	return sched.Duration(t - now)
 }
 
 // mauiResources writes r as checknode and diagnose do: "PROCS: 8  MEM: 32G".

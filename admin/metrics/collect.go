@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,6 +11,7 @@ import (
 	"lanai/sched"
 	"lanai/sched/daemon"
 	"lanai/sched/gpu"
+	"lanai/sched/report"
 )
 
 type collector struct{ source Source }
@@ -31,11 +31,12 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.scheduler(v, now)
 	// A cluster that has never been read is not an empty one.
 	if !v.LastRead.IsZero() {
-		s.jobs(v, sched.Time(now.Unix()))
-		nodes := public.NodeUses(sched.Time(now.Unix()))
+		rows := report.New(public, sched.Time(now.Unix()))
+		nodes := rows.Nodes("")
+		s.jobs(v, rows)
 		s.nodes(nodes)
-		s.gpus(public, nodes)
-		s.shares(public, sched.Time(now.Unix()))
+		s.gpus(rows, nodes)
+		s.shares(rows)
 	}
 	if err := s.idleGPUs(c.source, public, sched.Time(now.Unix())); err != nil {
 		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
@@ -68,7 +69,8 @@ func (s *scrape) scheduler(v *daemon.View, now time.Time) {
 	s.counter("promise_delays", "Promised starts that moved later or were withdrawn.", c.DelayedPromises)
 }
 
-func (s *scrape) jobs(v *daemon.View, now sched.Time) {
+// jobs counts every job of the whole view v, since a count names nobody.
+func (s *scrape) jobs(v *daemon.View, rows *report.Reader) {
 	sizes := map[string]float64{}
 	for _, q := range v.Snapshot.Queues {
 		sizes[q.Name] = 0
@@ -89,11 +91,11 @@ func (s *scrape) jobs(v *daemon.View, now sched.Time) {
 
 	causes := s.gauge("waiting_jobs", "Waiting jobs, by what keeps them waiting.", "cause")
 	causes.add(0, string(sched.NoRoom))
-	var longest sched.Time
+	var longest sched.Duration
 	var demand sched.Resources
 	for _, w := range v.Plan.Waiting {
 		if causes.add(1, string(w.Reason.Cause)); w.Reason.Cause.InLine() {
-			longest = max(longest, cmp.Or(w.Job.Parked, now)-max(w.Job.Eligible, w.Job.Submitted, w.Job.NotBefore))
+			longest = max(longest, rows.EligibleFor(w.Job))
 			demand = demand.Plus(w.Job.Request.Total(), 1)
 		}
 	}
@@ -103,43 +105,40 @@ func (s *scrape) jobs(v *daemon.View, now sched.Time) {
 	s.gauge("promises", "Waiting jobs that have a promised start.").add(float64(len(v.Plan.Promises)))
 }
 
-func (s *scrape) nodes(uses []*daemon.NodeUse) {
+func (s *scrape) nodes(uses []*report.Node) {
 	nodes, cores := s.gauge("nodes", "Nodes.", "state"), s.gauge("cores", "Cores.", "state")
 	for _, state := range []sched.NodeState{"up", sched.NodeDown, sched.NodeOffline, sched.NodeUnhealthy, sched.NodeBusy, sched.NodeBackedOff} {
 		nodes.add(0, string(state))
 	}
 	for _, n := range uses {
 		nodes.add(1, cmp.Or(string(n.State), "up"))
-		free := n.Available().Cores
+		free := n.Free.Cores
 		cores.add(float64(n.Held.Cores), "held")
 		cores.add(float64(free), "free")
 		cores.add(float64(max(n.Capacity.Cores-n.Held.Cores-free, 0)), "unavailable")
 	}
 }
 
-func (s *scrape) gpus(v *daemon.View, nodes []*daemon.NodeUse) {
+func (s *scrape) gpus(rows *report.Reader, nodes []*report.Node) {
 	counts := s.gauge("gpus", "GPUs.", "model", "state")
 	health := s.gauge("gpu_health", "GPUs, by the health that their nodes report.", "health")
 	use := s.gauge("gpu_use_ratio", "How busy a GPU is, from 0 to 1, where its node reports that.", "node", "gpu")
 	faults := s.gauge("gpu_fault", "1 for each GPU that can get no job although its node may.", "node", "gpu", "condition")
 	health.add(0, string(gpu.Sick))
 	for _, n := range nodes {
-		model := "unknown"
-		if len(n.GPUModels) > 0 {
-			model = n.GPUModels[0]
-		}
-		gpus := v.GPUUses(n)
+		model := cmp.Or(n.GPUModel(), "unknown")
+		gpus := rows.GPUs(n)
 		if len(gpus) > 0 {
-			for _, state := range []daemon.GPUState{daemon.GPUHeld, daemon.GPUFree, daemon.GPUReserved, daemon.GPUUnavailable} {
+			for _, state := range []report.GPUState{report.GPUHeld, report.GPUFree, report.GPUReserved, report.GPUUnavailable} {
 				counts.add(0, model, string(state))
 			}
 		}
 		for _, g := range gpus {
-			index := strconv.Itoa(g.Device.Index)
+			index := strconv.Itoa(g.Index)
 			counts.add(1, model, string(g.State))
-			health.add(1, cmp.Or(string(g.Device.Health), "unknown"))
-			if g.Device.Use != gpu.Unknown {
-				use.add(float64(g.Device.Use)/100, n.Name, index)
+			health.add(1, cmp.Or(string(g.Health), "unknown"))
+			if g.Use != gpu.Unknown {
+				use.add(float64(g.Use)/100, n.Name, index)
 			}
 			if g.Verdict.Condition != gpu.Usable {
 				faults.add(1, n.Name, index, string(g.Verdict.Condition))
@@ -148,25 +147,24 @@ func (s *scrape) gpus(v *daemon.View, nodes []*daemon.NodeUse) {
 	}
 }
 
-func (s *scrape) shares(v *daemon.View, now sched.Time) {
-	shares, _ := v.Shares(now)
+func (s *scrape) shares(rows *report.Reader) {
+	shares, _ := rows.Shares()
 	used := s.gauge("share_used_ratio", "A credential's part of the decayed usage.", "kind", "name")
 	target := s.gauge("share_target_ratio", "The part that a credential is due; 0 if it has no target.", "kind", "name")
-	label := func(c sched.Credential) string { return strings.TrimPrefix(c.Within+"/"+c.Name, "/") }
 	weights := map[sched.Kind]map[string]float64{}
 	for _, share := range shares {
 		c := share.Credential
 		if weights[c.Kind] == nil {
 			weights[c.Kind] = map[string]float64{}
 		}
-		weights[c.Kind][label(c)] = share.Used.Cost
+		weights[c.Kind][report.Label(c)] = share.DecayedCost
 	}
 	for kind := range weights {
 		name := heaviest(weights[kind])
 		for _, share := range shares {
 			if c := share.Credential; c.Kind == kind {
-				used.add(share.Percent/100, string(kind), name(label(c)))
-				target.add(share.Target.Percent/100, string(kind), name(label(c)))
+				used.add(share.Percent/100, string(kind), name(report.Label(c)))
+				target.add(share.Target.Percent/100, string(kind), name(report.Label(c)))
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 // GapsForAnyone is [planner.Plan.Gaps] on a cluster that keeps only the
 // reservations that admit nobody, and only the running and promised jobs.
 func (v *View) GapsForAnyone(like *sched.Job) []planner.Gap {
-	v = v.unrestricted()
+	v = v.Unrestricted()
 	admitsSome := func(acl sched.ACL) bool {
 		return acl.MaxWalltime > 0 || len(slices.Concat(acl.Users, acl.Groups, acl.Accounts, acl.Queues, acl.QOS)) > 0
 	}

@@ -30,8 +30,10 @@ func TestTheLogAloneDrivesGPUJobs(t *testing.T) {
 			}
 			s.waits(ids[3], sched.NoRoom)
 			var holders []string
-			for _, g := range s.View().GPUs() {
-				holders = append(holders, g.Job)
+			for _, n := range s.View().Snapshot.Nodes {
+				for _, g := range s.View().NodeDetail(n.Name).GPUs {
+					holders = append(holders, g.Job)
+				}
 			}
 			if slices.Sort(holders); !slices.Equal(holders, ids[:3]) {
 				t.Errorf("the GPUs are held by %v", holders)

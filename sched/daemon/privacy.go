@@ -111,8 +111,9 @@ func only[T any](list []T, keep func(T) bool) (kept []T) {
 	return kept
 }
 
-// unrestricted returns the view with every job in it.
-func (v *View) unrestricted() *View {
+// Unrestricted returns the view with every job in it. It is only for working out
+// totals: nothing that names a job or its owner may go from it to the reader.
+func (v *View) Unrestricted() *View {
 	if v.private == nil {
 		return v
 	}
@@ -129,7 +130,7 @@ func (v *View) Hides(user string) bool {
 
 // HidesJob reports whether an id names an unfinished job or array that the view keeps from its reader.
 func (v *View) HidesJob(id string) bool {
-	jobs := v.unrestricted().Jobs(id)
+	jobs := v.Unrestricted().Jobs(id)
 	return len(jobs) > 0 && v.Hides(jobs[0].User)
 }
 
@@ -160,7 +161,8 @@ func (v *View) Credentials() (visible func(sched.Credential) bool) {
 	}
 	jobs := only(v.Snapshot.Jobs, func(j *sched.Job) bool { return !v.Hides(j.User) && (j.Account == "" || !blocked[j]) })
 	known := map[sched.Credential]bool{}
-	for _, c := range slices.Concat(own, v.credentialsOf(jobs)) {
+	_, ofJobs := NewOwnerCache(v.Policy).OfAll(jobs)
+	for _, c := range slices.Concat(own, ofJobs) {
 		known[c] = true
 	}
 	return func(c sched.Credential) bool { return known[c] || c.Kind == sched.QueueKind || c.Kind == sched.QOS }

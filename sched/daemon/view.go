@@ -105,7 +105,7 @@ type index struct {
 	jobs    map[string]*sched.Job   // by short id
 	arrays  map[string][]*sched.Job // by number
 	nodes   map[string]*sched.Node
-	onNodes map[string][]jobOnNode // by node
+	onNodes map[string][]JobOnNode // by node
 }
 
 func (v *View) indexedJobs() *index {
@@ -214,11 +214,30 @@ func (v *View) NodeDetail(name string) NodeDetail {
 	return detail
 }
 
-// GPUs lists every GPU of the cluster, by node and index.
-func (v *View) GPUs() []GPU {
-	var list []GPU
-	for _, n := range v.Snapshot.Nodes {
-		list = append(list, v.NodeDetail(n.Name).GPUs...)
-	}
-	return list
+// JobOnNode is what a started job holds of one node.
+type JobOnNode struct {
+	Job  *sched.Job
+	Held sched.Resources
+}
+
+// JobsOn lists the started jobs on a node, whoever's they are. Ask [View.Hides]
+// before naming one.
+func (v *View) JobsOn(node string) []JobOnNode {
+	whole := v.Unrestricted()
+	x := whole.index
+	x.onNodesOnce.Do(func() {
+		x.onNodes = map[string][]JobOnNode{}
+		for _, j := range whole.Snapshot.Jobs {
+			if j.State == sched.Waiting {
+				continue
+			}
+			for _, part := range j.Placement {
+				if j.State == sched.Suspended {
+					part.Held.Cores = 0
+				}
+				x.onNodes[part.Node] = append(x.onNodes[part.Node], JobOnNode{j, part.Held})
+			}
+		}
+	})
+	return x.onNodes[node]
 }

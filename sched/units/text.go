@@ -2,7 +2,6 @@ package units
 
 import (
 	"io"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -24,19 +23,6 @@ func Printable(text string) string {
 		}
 		return r
 	}, text)
-}
-
-// Count reads as "1 job" or "2 jobs".
-func Count[N ~int | ~int64](n N, noun string) string {
-	return strconv.FormatInt(int64(n), 10) + " " + Plural(n, noun)
-}
-
-// Plural returns the form of a regular noun that goes with n.
-func Plural[N ~int | ~int64](n N, noun string) string {
-	if n == 1 {
-		return noun
-	}
-	return noun + "s"
 }
 
 // WithoutBOM reads text that may begin with a byte-order mark, as Windows editors

@@ -43,6 +43,9 @@ func TestTheWarmClusterHasAllThatTheTourPromises(t *testing.T) {
 		}
 		idle, err := d.IdleGPUs(t.Context(), 0)
 		must(t, err)
+		hasSickGPU := func(n *sched.Node) bool {
+			return slices.ContainsFunc(v.NodeDetail(n.Name).GPUs, func(g daemon.GPU) bool { return g.Verdict.Condition == gpu.Faulty })
+		}
 		for what, found := range map[string]bool{
 			"all of its nodes":    len(v.Snapshot.Nodes) == nodes,
 			"the present time":    time.Since(c.Now()) < warmUpStep,
@@ -52,7 +55,7 @@ func TestTheWarmClusterHasAllThatTheTourPromises(t *testing.T) {
 			"finished jobs":       v.Counters.Finished > 0 || nodes > QuickNodes,
 			"promises":            len(v.Plan.Promises) > 0,
 			"a reservation":       len(v.Plan.Reservations) == 1,
-			"a sick GPU":          slices.ContainsFunc(v.GPUs(), func(g daemon.GPU) bool { return g.Verdict.Condition == gpu.Faulty }),
+			"a sick GPU":          slices.ContainsFunc(v.Snapshot.Nodes, hasSickGPU),
 			"hours of idle GPUs":  len(idle) > 0 && idle[0].User == "dave" && idle[0].IdleSeconds > 3600,
 			"two weeks of usage":  v.Plan.Ledger.Totals(v.Snapshot.Now)[12].GPUSeconds > 0,
 			"a variety of causes": causes[sched.NoRoom] && causes[sched.Held] && causes[sched.Impossible],

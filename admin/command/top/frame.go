@@ -1,11 +1,16 @@
-// Package top draws the live view of a cluster. It knows nothing of the
-// scheduler: all that it shows is in a [Frame].
+// Package top draws a cluster on a terminal, live. It never asks the scheduler
+// anything: all that it shows is in a [Frame]. A frame holds only those parts of
+// sched/report's rows that are drawn, under the names that top --json prints.
 //
 // It draws in ASCII, since an SSH client does not say what its terminal can
 // show, and colour only repeats what the characters say.
 package top
 
-import "lanai/sched"
+import (
+	"lanai/sched"
+	"lanai/sched/gpu"
+	"lanai/sched/report"
+)
 
 // Frame is the cluster at one moment. Its texts may be users' own, uncleaned.
 type Frame struct {
@@ -13,7 +18,7 @@ type Frame struct {
 	Mode    Mode    `json:"mode"`
 	Cores   Count   `json:"cores"`
 	GPUs    Count   `json:"gpus"`
-	Blocked int     `json:"blocked"` // of Waiting, those that wait for more than their turn
+	Blocked int     `json:"blocked"` // of Waiting, those that are held, over a limit or cannot run
 	Nodes   []Node  `json:"nodes"`
 	Running []Job   `json:"running"` // the first to reach its walltime first
 	Waiting []Job   `json:"waiting"` // by priority, the blocked last
@@ -43,30 +48,47 @@ type Count struct {
 	Total int64 `json:"total"`
 }
 
-// Node is one host of the map.
+// Node is the part of a [report.Node] that is drawn.
 type Node struct {
 	Name    string          `json:"name"`
 	State   sched.NodeState `json:"state,omitempty"`
 	Cores   Count           `json:"cores"`
 	Model   string          `json:"gpu_model,omitempty"`
-	GPUs    []GPU           `json:"gpus,omitempty"` // by index
+	GPUs    []GPUMark       `json:"gpus,omitempty"` // by index
 	Trouble string          `json:"trouble,omitempty"`
 }
 
-// GPU is the state of one GPU.
-type GPU string
+// A GPUMark is what the map shows of one GPU.
+type GPUMark string
 
-// The states of a GPU.
+// The marks.
 const (
-	Free     GPU = "free"
-	Working  GPU = "held"
-	Idle     GPU = "idle" // held by a job that does not use it
-	Reserved GPU = "reserved"
-	Sick     GPU = "sick"
-	Barred   GPU = "unavailable" // sound, but no job can have it
+	Free     GPUMark = "free"
+	Working  GPUMark = "held"
+	Idle     GPUMark = "idle" // held by a job that does not use it
+	Reserved GPUMark = "reserved"
+	Sick     GPUMark = "sick"
+	Barred   GPUMark = "unavailable" // sound, but no job can have it
 )
 
-// Job is a row of the queue.
+// MarkOf returns the mark for a GPU.
+func MarkOf(g report.GPU) GPUMark {
+	switch {
+	case g.Verdict.Condition == gpu.Faulty:
+		return Sick
+	case g.Idle:
+		return Idle
+	case g.State == report.GPUHeld:
+		return Working
+	case g.State == report.GPUReserved:
+		return Reserved
+	case g.State == report.GPUUnavailable:
+		return Barred
+	}
+	return Free
+}
+
+// Job is the part of a [report.Job] that is drawn.
 type Job struct {
 	ID       string         `json:"id"`
 	Name     string         `json:"name"`
@@ -94,12 +116,12 @@ type Reservation struct {
 	Standing bool            `json:"standing"`
 }
 
-// Share is where a user, group or account stands in fairshare.
+// Share is the part of a [report.Share] that is drawn.
 type Share struct {
 	sched.Credential
-	Percent   float64 `json:"percent"`
-	Target    float64 `json:"target"`   // 0 for none
-	Standing  string  `json:"standing"` // over, under, ok or -
-	CoreHours float64 `json:"core_hours"`
-	GPUHours  float64 `json:"gpu_hours"`
+	Percent   float64             `json:"percent"`
+	Target    float64             `json:"target"` // 0 for none
+	Verdict   report.ShareVerdict `json:"standing"`
+	CoreHours float64             `json:"core_hours"`
+	GPUHours  float64             `json:"gpu_hours"`
 }

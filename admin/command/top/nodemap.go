@@ -11,7 +11,7 @@ import (
 	"lanai/sched/units"
 )
 
-var gpuMarks = map[GPU]string{
+var gpuMarks = map[GPUMark]string{
 	Working: accent.Render("#"), Idle: caution.Render("o"), Free: ".", Reserved: "r", Sick: bad.Render("X"), Barred: bad.Render("-"),
 }
 

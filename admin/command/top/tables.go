@@ -9,6 +9,7 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"lanai/sched"
+	"lanai/sched/report"
 	"lanai/sched/units"
 )
 
@@ -109,11 +110,8 @@ func withMore(lines []string, more, width int) []string {
 	return lines
 }
 
-// label writes a user who shares within a group or an account as chem/alice.
-func (s *Share) label() string { return strings.TrimPrefix(s.Within+"/"+s.Name, "/") }
-
 func (s *Share) style() lipgloss.Style {
-	if s.Standing == "over" {
+	if s.Verdict == report.OverTarget {
 		return caution
 	}
 	return plain
@@ -129,8 +127,8 @@ func (s *Share) target() string {
 func shareTable(shares []Share) []string {
 	rows := make([][]string, len(shares))
 	for i, s := range shares {
-		rows[i] = []string{s.label(), string(s.Kind), fmt.Sprintf("%.1f%%", s.Percent), s.target(),
-			fmt.Sprintf("%.0f", s.CoreHours), fmt.Sprintf("%.0f", s.GPUHours), s.Standing}
+		rows[i] = []string{report.Label(s.Credential), string(s.Kind), fmt.Sprintf("%.1f%%", s.Percent), s.target(),
+			fmt.Sprintf("%.0f", s.CoreHours), fmt.Sprintf("%.0f", s.GPUHours), string(s.Verdict)}
 	}
 	columns := []column{{"SHARES", 24, false}, {"KIND", 16, false}, {"  USED", 8, true}, {" TARGET", 8, true},
 		{" CORE-HOURS", 14, true}, {" GPU-HOURS", 14, true}, {title: "STANDING"}}
@@ -168,8 +166,8 @@ func shareStrip(shares []Share, width, height int) []string {
 	shares = shares[:min(len(shares), across*(height-1))]
 	lines := make([]string, ceilDiv(len(shares), across))
 	for i, s := range shares {
-		cell := fmt.Sprintf("%s %4.1f/%-5s", left(units.Printable(s.label()), nameWidth), s.Percent, s.target())
-		if s.Standing == "over" {
+		cell := fmt.Sprintf("%s %4.1f/%-5s", left(units.Printable(report.Label(s.Credential)), nameWidth), s.Percent, s.target())
+		if s.Verdict == report.OverTarget {
 			cell += " over"
 		}
 		lines[i%len(lines)] += s.style().Render(left(cell, cellWidth)) + " "

@@ -17,6 +17,7 @@ import (
 
 	"lanai/admin"
 	"lanai/sched"
+	"lanai/sched/report"
 )
 
 // cluster has GPUs on every third node, and one sick, on the first.
@@ -25,7 +26,7 @@ func cluster(nodes, jobs int, text string) *Frame {
 	for i := range nodes {
 		n := Node{Name: fmt.Sprintf("%s%04d", text, i), Cores: Count{int64(i % 9), 8}}
 		if i%3 == 0 {
-			n.Model, n.GPUs = text, []GPU{Working, Idle, Free, Free}
+			n.Model, n.GPUs = text, []GPUMark{Working, Idle, Free, Free}
 		}
 		if i == 0 {
 			n.GPUs[3], n.Trouble = Sick, "GPU 3 is sick: "+text
@@ -36,7 +37,7 @@ func cluster(nodes, jobs int, text string) *Frame {
 		j := Job{ID: fmt.Sprint(i + 1), Name: text, User: text, Queue: text, Cores: int64(i + 1), Walltime: sched.Hour,
 			Reason: sched.Reason{Cause: sched.AtLimit, Text: text}, Where: sched.Placement{{Node: text}}}
 		f.Waiting, f.Running = append(f.Waiting, j), append(f.Running, j)
-		f.Shares = append(f.Shares, Share{Credential: sched.Credential{Kind: sched.User, Name: text}, Percent: 100, Target: 100, Standing: "over"})
+		f.Shares = append(f.Shares, Share{Credential: sched.Credential{Kind: sched.User, Name: text}, Percent: 100, Target: 100, Verdict: report.OverTarget})
 	}
 	return f
 }
