@@ -30,6 +30,8 @@ var conformance = []struct {
 	{"failing prologue", checkFailingPrologue},
 	{"dependencies", checkDependencies},
 	{"arrays", checkArrays},
+	{"slot of a requeued element", checkSlotAfterRerun},
+	{"slot of a bounced element", checkSlotAfterFailingPrologue},
 	{"nodes", checkNodes},
 	{"rights", checkRights},
 	{"wake-up", checkWakeUp},
@@ -360,6 +362,51 @@ func checkArrays(c *cluster) {
 	must(c, c.DeleteJob(ctx, c.start(element(0), 1, 0), ""))
 	c.await(element(2), "Q")
 	c.expect(element(3), "job_state", "H")
+}
+
+func checkSlotAfterRerun(c *cluster) {
+	checkSlotAfter(c, func(id string) { must(c, c.RerunJob(c.Context(), c.start(id, 1, 0))) })
+}
+
+func checkSlotAfterFailingPrologue(c *cluster) {
+	checkSlotAfter(c, func(id string) {
+		c.failPrologue(true)
+		defer c.failPrologue(false)
+		must(c, c.RunJob(c.Context(), id, c.on(1, 0)))
+		c.await(id, "Q")
+	})
+}
+
+// checkSlotAfter shows that before 6.1 an element that goes back to the queue keeps
+// its slot, and that on 2.5 each start that is then refused leaks a core.
+func checkSlotAfter(c *cluster, startAndSendBack func(id string)) {
+	ctx := c.Context()
+	array := c.submit("job_array_request:=0-1%1", "nodes=1:ppn=1")
+	first, second := strings.Replace(array, "[]", "[0]", 1), strings.Replace(array, "[]", "[1]", 1)
+	c.await(second, "H")
+	c.await(first, "Q")
+	startAndSendBack(first)
+	c.await(first, "Q")
+	c.eventually("its core is free", func() bool { return c.nodeAttr("jobs") == "" })
+	if c.version.Major >= 6 {
+		c.start(first, 1, 0)
+		return
+	}
+
+	for refusals := 1; refusals <= 2; refusals++ {
+		wantError(c, c.RunJob(ctx, first, c.on(1, 0)), pbsproto.CodeInvalidRequest)
+		if jobs := c.nodeAttr("jobs"); strings.Count(jobs, first) != pick(c, refusals, 0, 0) {
+			c.Errorf("after %d refusals the node's jobs are %q", refusals, jobs)
+		}
+	}
+	must(c, c.DeleteJob(ctx, first, ""))
+	c.await(second, "Q")
+	wantError(c, c.RunJob(ctx, second, c.on(1, 0)), pbsproto.CodeInvalidRequest)
+
+	// A server that starts frees a slot for each completed element that it still shows.
+	c.restart()
+	c.eventually("the node is back", func() bool { return c.nodeAttr("state") == "free" })
+	c.expect(c.start(second, 1, 0), "exec_host", "NODE/0")
 }
 
 func checkNodes(c *cluster) {

@@ -15,6 +15,7 @@ import (
 
 	"lanai/admin"
 	"lanai/admin/metrics"
+	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 )
 
@@ -191,7 +192,7 @@ func TestCheckjobSaysThatAJobWasPreempted(t *testing.T) {
 			must(t, s.start(false), s.settle())
 			has(t, s.output(t, "checkjob 1"), want)
 			lacks(t, s.output(t, "checkjob 2"), "Preempted")
-			must(t, s.sim.SetQueryOtherJobs(false), s.settle())
+			must(t, s.sim.Set(pbsproto.Set("query_other_jobs", "False")), s.settle())
 			has(t, s.outputFor(t, "dave", "checkjob 1"), "^Preempted: .* by another job")
 		})
 	}

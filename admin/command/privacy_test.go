@@ -10,6 +10,7 @@ import (
 
 	"lanai/admin"
 	"lanai/admin/command"
+	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 )
 
@@ -25,7 +26,7 @@ func privateSite(t *testing.T) *site {
 		j.User, j.Name, j.Group, j.Account, j.Array = "erin", secret+"name", secret+"group", secret+"account", secretIndex
 		return s.submit(j)
 	}
-	must(t, s.sim.SetQueryOtherJobs(false),
+	must(t, s.sim.Set(pbsproto.Set("query_other_jobs", "False")),
 		erin(pbssim.Job{Resources: "walltime=600", RunTime: time.Minute}), s.advance(time.Hour),
 		erin(pbssim.Job{Queue: "gpu", Resources: "nodes=1:ppn=4:gpus=4,walltime=8:00:00"}),
 		erin(pbssim.Job{Resources: "nodes=2:ppn=8,walltime=6:00:00"}),
@@ -149,6 +150,6 @@ func TestAUserGetsThePlainRowOfOthersJobs(t *testing.T) {
 	must(t, s.submit(pbssim.Job{User: "bob", Account: secret + "account", Hold: true}))
 	lacks(t, s.outputFor(t, "bob", "showstats -a"), secret)
 
-	must(t, s.sim.SetQueryOtherJobs(true), s.settle())
+	must(t, s.sim.Set(pbsproto.Set("query_other_jobs", "True")), s.settle())
 	has(t, s.outputFor(t, "bob", "checkjob 2"), secret+"name")
 }

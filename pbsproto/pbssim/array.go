@@ -22,6 +22,7 @@ type array struct {
 	idle      int    // not yet started
 	admitted  int    // within the slot limit, and not completed
 	active    int    // running or suspended
+	slotsUsed int    // what the server takes for the number of running elements
 	unended   int
 	failed    bool
 }
@@ -82,8 +83,33 @@ func (s *Server) growArray(a *array) {
 	}
 }
 
+// freeSlot counts one running element less. Torque does that only when a MOM reports
+// that an element has ended, and 6.1 also when a MOM gives one back. An element that
+// leaves its nodes in any other way keeps its slot, and takes another at its next start.
+func (j *job) freeSlot() {
+	if j.array != nil && j.array.slotsUsed > 0 {
+		j.array.slotsUsed--
+	}
+}
+
+// recountSlots is what a server does as it starts. 6.1 counts the running elements.
+// Earlier versions keep their count, and free a slot again for each completed element.
+func (s *Server) recountSlots() {
+	for j := range s.eachJob {
+		switch {
+		case s.is6() && j.array != nil:
+			j.array.slotsUsed = j.array.active
+		case j.state == completed:
+			j.freeSlot()
+		}
+	}
+}
+
 func (s *Server) elementStarted(j *job) {
 	j.array.active++
+	if s.is2() || j.array.slotsUsed < len(j.array.jobs) {
+		j.array.slotsUsed++
+	}
 	if j.starts == 1 {
 		j.array.idle--
 		s.growArray(j.array)

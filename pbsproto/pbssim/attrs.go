@@ -14,7 +14,7 @@ const resourceList = "Resource_List"
 // The names that a server knows. Those of the server and its queues are the commonly used ones.
 var (
 	serverAttrs = words(`server_state scheduling total_jobs state_count pbs_version default_queue managers operators
-		acl_hosts acl_host_enable acl_users acl_user_enable acl_roots log_events log_level mail_from queryxjobs
+		acl_hosts acl_host_enable acl_users acl_user_enable acl_roots log_events log_level mail_from query_other_jobs
 		resources_available resources_default resources_max resources_assigned max_running max_user_run max_group_run
 		max_user_queuable max_slot_limit max_job_array_size scheduler_iteration node_check_rate tcp_timeout job_stat_rate
 		poll_jobs down_on_error mom_job_sync keep_completed next_job_number net_counter moab_array_compatible
@@ -41,7 +41,7 @@ var (
 		termtime tpn trig var vcores wcrequeue mppwidth mppdepth mppnppn mppnodes mppmem`)
 	newerResources = words(`gpus mics`)
 	durations      = words(`walltime cput pcput`)
-	booleans       = words(`scheduling queryxjobs enabled started acl_host_enable acl_user_enable acl_group_enable
+	booleans       = words(`scheduling query_other_jobs enabled started acl_host_enable acl_user_enable acl_group_enable
 		Rerunable fault_tolerant node_exclusive down_on_error moab_array_compatible from_route_only interactive job_exclusive_on_use`)
 )
 

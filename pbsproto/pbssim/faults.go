@@ -172,6 +172,7 @@ func (s *Server) Restart() error {
 			}
 		}
 	}
+	s.recountSlots()
 	s.faults.stopped = false
 	s.wake(pbsproto.WakeFirst)
 	return s.writeHome()

@@ -186,6 +186,7 @@ func (s *Server) finish(j *job, status int) {
 		return
 	}
 	s.vacate(j)
+	j.freeSlot()
 	j.state, j.completed, j.exitStatus = completed, s.now.Unix(), strconv.Itoa(status)
 	s.record('E', j)
 	s.wake(pbsproto.WakeJobEnd)
@@ -206,6 +207,9 @@ func (s *Server) requeue(j *job) {
 
 // sendBack requeues a job that its MOM has given up.
 func (s *Server) sendBack(j *job) {
+	if s.is6() && j.active() {
+		j.freeSlot()
+	}
 	s.requeue(j)
 	if s.is4() {
 		j.execGPUs = ""

@@ -104,7 +104,7 @@ func (s *Server) allocate(j *job, destination string) ([]share, error) {
 		leak()
 		return nil, refuse(pbsproto.CodeInvalidRequest, "Invalid request MSG=cannot run a job array")
 	}
-	if a := j.array; a != nil && a.slotLimit > 0 && a.active >= a.slotLimit {
+	if a := j.array; a != nil && a.slotLimit > 0 && a.slotsUsed >= a.slotLimit {
 		s.hazard(HazardSlotLimit, j.id, "the limit is "+strconv.Itoa(a.slotLimit))
 		s.describe(j, shares)
 		if s.is2() {
