@@ -91,7 +91,7 @@ func (c *Config) readReservation(e *entry) error {
 var clockPattern = regexp.MustCompile(`^\d\d?:[0-5]\d(:[0-5]\d)?$`)
 
 var timeOfDay = valueType[sched.Duration]{parse: func(e *entry) (sched.Duration, error) {
-	d, err := ParseDuration(e.text)
+	d, err := units.ParseDuration(e.text)
 	if err != nil || !clockPattern.MatchString(e.text) || d > sched.Day {
 		return 0, expected(`a time of day from "00:00" to "24:00"`, e)
 	}

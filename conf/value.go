@@ -200,13 +200,13 @@ func duration(least, most sched.Duration) valueType[sched.Duration] {
 			if e.text != "0" && ambiguousDuration.MatchString(e.text) || e.text == "" {
 				return 0, expected(`a duration with its unit, like "90s", "90m", "2d" or "01:30:00"`, e)
 			}
-			d, err := ParseDuration(e.text)
+			d, err := units.ParseDuration(e.text)
 			if err == nil && (d < least || d > most) {
-				err = expected(fmt.Sprintf("a duration from %s to %s", FormatDuration(least), FormatDuration(most)), e)
+				err = expected(fmt.Sprintf("a duration from %s to %s", units.FormatDuration(least), units.FormatDuration(most)), e)
 			}
 			return d, err
 		},
-		format: func(d sched.Duration) string { return Quote(FormatDuration(d)) },
+		format: func(d sched.Duration) string { return Quote(units.FormatDuration(d)) },
 	}
 }
 
@@ -215,7 +215,7 @@ var size = valueType[sched.Bytes]{
 		if e.text == "" {
 			return 0, expected(`a size like "4gb"`, e)
 		}
-		return ParseSize(e.text)
+		return units.ParseSize(e.text)
 	},
 	format: func(b sched.Bytes) string { return Quote(b.String()) },
 }

@@ -22,6 +22,7 @@ import (
 	"lanai/conf"
 	"lanai/sched"
 	"lanai/sched/sim"
+	"lanai/sched/units"
 )
 
 type simulateOptions struct {
@@ -70,7 +71,7 @@ func (o simulateOptions) run(ctx context.Context, paths []string, stdout, stderr
 	var period sched.Duration
 	if o.period != "" {
 		var err error
-		if period, err = conf.ParseDuration(o.period); err != nil || period <= 0 {
+		if period, err = units.ParseDuration(o.period); err != nil || period <= 0 {
 			return fmt.Errorf("--for %q: give a time such as 30d or 12h", o.period)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"lanai/conf"
 	"lanai/sched"
 	"lanai/sched/report"
 	"lanai/sched/units"
@@ -59,7 +58,7 @@ func (t *fairshareTable) text(p *page) {
 			shown = append(shown, i)
 		}
 	}
-	columns := append(layout{-14, 7, 7, 5, 10, 9}, slices.Repeat(layout{8}, len(shown))...)
+	columns := append(units.Columns{-14, 7, 7, 5, 10, 9}, slices.Repeat(units.Columns{8}, len(shown))...)
 	row := func(color tint, window func(int) string, cells ...string) {
 		p.tintedRow(color, columns, append(cells, mapped(shown, window)...)...)
 	}
@@ -68,7 +67,7 @@ func (t *fairshareTable) text(p *page) {
 	p.blank()
 	p.line("Depth: %d intervals   Interval Length: %s   Decay Rate: %.2f", len(t.Windows), t.Window, t.Decay)
 	p.blank()
-	p.line("%% is of the decayed cost, in which GPUs count as cores. Hours are those of the last %s.", conf.FormatDuration(t.Window*sched.Duration(len(t.Windows))))
+	p.line("%% is of the decayed cost, in which GPUs count as cores. Hours are those of the last %s.", units.FormatDuration(t.Window*sched.Duration(len(t.Windows))))
 	p.blank()
 	total, weight := report.SumUsage(t.Windows), func(i int) string { return decimal(math.Pow(t.Decay, float64(i)), 4) }
 	row(bold, whole[int], "FSInterval", "%", "Target", "Use", "CoreHours", "GPUHours")

@@ -109,6 +109,6 @@ func (b *blockedList) text(p *page) {
 	p.line("Diagnosing blocked jobs (%s)", units.Count(len(b.Jobs), "job"))
 	p.blank()
 	for i := range b.Jobs {
-		p.row(layout{0, -20, 0}, "job", b.Jobs[i].ID, b.Jobs[i].Reason.Text)
+		p.row(units.Columns{0, -20, 0}, "job", b.Jobs[i].ID, b.Jobs[i].Reason.Text)
 	}
 }

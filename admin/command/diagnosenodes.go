@@ -126,7 +126,7 @@ func diagnosePartitions(r *request, o diagnoseOptions) (result, error) {
 }
 
 func (t *partitionTable) text(p *page) {
-	columns := layout{-12, 10, 10, 7, 10, 7}
+	columns := units.Columns{-12, 10, 10, 7, 10, 7}
 	p.line("Displaying Partition Status")
 	p.blank()
 	p.tintedRow(bold, columns, "Partition", "Configured", "Up", "U/C", "Dedicated", "D/U")

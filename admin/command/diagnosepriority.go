@@ -50,7 +50,7 @@ func (pr *priority) termsText(p *page) {
 			}
 		}
 		if c.Points != 0 {
-			p.row(layout{12, -11, 0}, decimal(c.Points, 1), c.Name, strings.Join(terms, ", "))
+			p.row(units.Columns{12, -11, 0}, decimal(c.Points, 1), c.Name, strings.Join(terms, ", "))
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (r *request) inUse(b *booking) (used sched.Resources) {
 var mauiKinds = []string{"USER", "GROUP", "ACCT", "CLASS", "QOS"}
 
 func (t *bookingTable) text(p *page) {
-	columns := layout{-24, 6, 3, 11, 11, 12, 4, 4, 4}
+	columns := units.Columns{-24, 6, 3, 11, 11, 12, 4, 4, 4}
 	p.line("Diagnosing Reservations")
 	p.tintedRow(bold, columns, "ResID", "Type", "Par", "StartTime", "EndTime", "Duration", "Node", "Task", "Proc")
 	p.row(columns, "-----", "----", "---", "---------", "-------", "--------", "----", "----", "----")

@@ -162,7 +162,7 @@ func (t *ruleTable) text(p *page) {
 	default:
 		p.line("Displaying %s information...", t.Kind)
 	}
-	columns := layout{-12, 8, 12, 12, 14, 20, 6, 0}
+	columns := units.Columns{-12, 8, 12, 12, 14, 20, 6, 0}
 	list := func(names []string) string { return word(strings.Join(names, ":")) }
 	p.tintedRow(bold, columns, "Name", "Priority", "Flags", "QDef", "QOSList*", "PartitionList", "Target", " Limits")
 	p.blank()

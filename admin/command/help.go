@@ -98,7 +98,7 @@ func flagList(flags *pflag.FlagSet) string {
 func writeOverview(p *page, caller admin.Caller) {
 	for _, s := range specs() {
 		if s.allows(caller) {
-			p.row(layout{-16, 0}, strings.Join(s.names(), ", "), s.summary)
+			p.row(units.Columns{-16, 0}, strings.Join(s.names(), ", "), s.summary)
 		}
 	}
 	p.blank()

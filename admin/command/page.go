@@ -107,49 +107,26 @@ func (p *page) lines(indent, text string) {
 	}
 }
 
-// A layout gives the width of each column; a negative one is aligned left.
-// A cell that is too wide is never cut, and one space always parts two cells.
-type layout []int
+func (p *page) row(columns units.Columns, cells ...string) { p.tintedRow(plain, columns, cells...) }
 
-func (p *page) row(l layout, cells ...string) { p.tintedRow(plain, l, cells...) }
-
-func (p *page) tintedRow(t tint, l layout, cells ...string) {
-	for i, cell := range cells {
-		if i > 0 {
-			p.buf = append(p.buf, ' ')
-		}
-		size := utf8.RuneCountInString(cell)
-		p.pad(l[i] - size)
-		p.buf = append(p.buf, cell...)
-		p.pad(-l[i] - size)
-	}
-	p.buf = p.buf[:p.start+len(bytes.TrimRight(p.buf[p.start:], " "))]
+func (p *page) tintedRow(t tint, columns units.Columns, cells ...string) {
+	p.buf = columns.AppendRow(p.buf, utf8.RuneCountInString, cells...)
 	p.endLine(t)
-}
-
-func (p *page) pad(n int) {
-	for range n {
-		p.buf = append(p.buf, ' ')
-	}
 }
 
 // table writes rows in columns as wide as they need. A title that ends in ">"
 // aligns its column right.
 func (p *page) table(titles []string, rows [][]string) {
-	l, header := make(layout, len(titles)), make([]string, len(titles))
+	header := mapped(titles, func(title string) string { return strings.TrimSuffix(title, ">") })
+	columns := units.FitColumns(append([][]string{header}, rows...), utf8.RuneCountInString)
 	for i, title := range titles {
-		name, right := strings.CutSuffix(title, ">")
-		width := len(name)
-		for _, row := range rows {
-			width = max(width, utf8.RuneCountInString(row[i]))
-		}
-		if header[i], l[i] = name, -width-1; right {
-			l[i] = width + 1
+		if columns[i]++; !strings.HasSuffix(title, ">") {
+			columns[i] = -columns[i]
 		}
 	}
-	p.tintedRow(bold, l, header...)
+	p.tintedRow(bold, columns, header...)
 	for _, row := range rows {
-		p.row(l, row...)
+		p.row(columns, row...)
 	}
 }
 

@@ -115,7 +115,7 @@ func TestBackfillWindowsCountEachNodeOnce(t *testing.T) {
 func TestPageKeepsTextAsText(t *testing.T) {
 	var out strings.Builder
 	p := &page{out: &out}
-	p.row(layout{-6, 3}, "naïve", "a\nb\x1b\xff\u2066")
+	p.row(units.Columns{-6, 3}, "naïve", "a\nb\x1b\xff\u2066")
 	p.csv("=1+1", " @x", "-1.5", "-x", `a,"b"`, "\t=x")
 	if err := p.flush(); err != nil {
 		t.Fatal(err)

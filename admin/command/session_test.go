@@ -22,8 +22,8 @@ import (
 	"lanai/admin"
 	"lanai/admin/cli"
 	"lanai/admin/server"
-	"lanai/conf"
 	"lanai/pbsproto/pbssim"
+	"lanai/sched/units"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output and the manual")
@@ -194,7 +194,7 @@ func (s *session) do(verb string, args []string) error {
 		}
 		return s.submit(job)
 	case "advance":
-		d, err := conf.ParseDuration(args[0])
+		d, err := units.ParseDuration(args[0])
 		return errors.Join(err, s.advance(time.Duration(d)*time.Second))
 	case "end":
 		status, err := strconv.Atoi(args[1])

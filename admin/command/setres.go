@@ -147,7 +147,7 @@ func (r *request) reservationWindow(o reserveOptions) (w sched.Window, err error
 	if w.Start, err = parseTime(cmp.Or(o.start, "now"), r.clock()); err != nil {
 		return w, err
 	}
-	length, err := conf.ParseDuration(cmp.Or(strings.TrimPrefix(o.duration, "+"), "INFINITY"))
+	length, err := units.ParseDuration(cmp.Or(strings.TrimPrefix(o.duration, "+"), "INFINITY"))
 	if err != nil {
 		return w, err
 	}
@@ -201,7 +201,7 @@ func (r *request) accessList(o reserveOptions) (acl sched.ACL, err error) {
 			return acl, fmt.Errorf("the flag %.80q has no equivalent; BYNAME is the only one", flag)
 		}
 	}
-	acl.MaxWalltime, err = conf.ParseDuration(cmp.Or(o.maxWalltime, "0"))
+	acl.MaxWalltime, err = units.ParseDuration(cmp.Or(o.maxWalltime, "0"))
 	return acl, err
 }
 

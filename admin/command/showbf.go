@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"lanai/conf"
 	"lanai/sched"
 	"lanai/sched/planner"
 	"lanai/sched/report"
@@ -80,7 +79,7 @@ func parseMemory(text string) (sched.Bytes, error) {
 	if _, err := strconv.ParseUint(text, 10, 64); err == nil {
 		text += "mb"
 	}
-	return conf.ParseSize(text)
+	return units.ParseSize(text)
 }
 
 // memoryTest reads a comparison such as >=4096. A bare size means at least.
@@ -130,7 +129,7 @@ func (r *request) backfill(o backfillOptions) (result, error) {
 
 // wantedGaps keeps the gaps that are as large and as long as was asked for.
 func (r *request) wantedGaps(all []planner.Gap, o backfillOptions) ([]gap, error) {
-	least, err := conf.ParseDuration(cmp.Or(o.duration, "1"))
+	least, err := units.ParseDuration(cmp.Or(o.duration, "1"))
 	if err != nil {
 		return nil, err
 	}
@@ -212,7 +211,7 @@ func (v *backfillView) text(p *page) {
 }
 
 func (v *backfillView) nodesText(p *page) {
-	columns := layout{20, 5, 6, 7, 7, 16, 5}
+	columns := units.Columns{20, 5, 6, 7, 7, 16, 5}
 	p.tintedRow(bold, columns, "HostName", "Procs", "Memory", "Disk", "Swap", "Time Available", "GPUs")
 	p.row(columns, "----------", "-----", "------", "-------", "-------", "--------------", "----")
 	p.blank()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"lanai/conf"
 	"lanai/sched"
 	"lanai/sched/daemon"
 	"lanai/sched/gpu"
@@ -30,14 +29,14 @@ support. A dash means that the node does not report the figure, or that its repo
 		flags.BoolP("idle", "i", false, "only the jobs that have held GPUs idle")
 		flags.BoolP("faults", "f", false, "only the GPUs that can get no job")
 		user := flags.StringP("user", "u", "", "only the GPUs and jobs of `USER`")
-		window := flags.StringP("window", "w", "24h", "count idle time over the last `DURATION`, at most "+conf.FormatDuration(store.IdleGPURetention))
+		window := flags.StringP("window", "w", "24h", "count idle time over the last `DURATION`, at most "+units.FormatDuration(store.IdleGPURetention))
 		return func(r *request, operands []string) (result, error) {
 			only, err := oneOf(flags, "idle", "faults")
 			if err != nil {
 				return nil, err
 			}
 			v := &gpuView{ownOnly: r.view.Private()}
-			if v.Window, err = conf.ParseDuration(*window); err != nil {
+			if v.Window, err = units.ParseDuration(*window); err != nil {
 				return nil, err
 			}
 			v.Window = min(v.Window, store.IdleGPURetention)
@@ -164,11 +163,11 @@ func (v *gpuView) text(p *page) {
 		whose = " of yours"
 	}
 	if len(v.Idle) == 0 {
-		p.line("No job%s was seen holding a GPU idle in the last %s.", whose, conf.FormatDuration(v.Window))
+		p.line("No job%s was seen holding a GPU idle in the last %s.", whose, units.FormatDuration(v.Window))
 		return
 	}
 	var wasted float64
-	p.line("Jobs%s that held GPUs idle in the last %s:", whose, conf.FormatDuration(v.Window))
+	p.line("Jobs%s that held GPUs idle in the last %s:", whose, units.FormatDuration(v.Window))
 	p.table([]string{"JOB", "USER", "IDLE GPU-HOURS>", "HELD GPU-HOURS>", "IDLE>"}, mapped(v.Idle, func(i store.IdleGPUs) []string {
 		wasted += i.IdleSeconds
 		return []string{i.Job, i.User, decimal(hours(i.IdleSeconds), 2), decimal(hours(i.HeldSeconds), 2), decimal(units.Percent(i.IdleSeconds, i.HeldSeconds), 0) + "%"}

@@ -120,7 +120,7 @@ func (q *queueList) shown(maui int, cells ...string) []string {
 }
 
 func (q *queueList) overviewText(p *page) {
-	columns := layout{-18, 8, 10, 5, 11, 20, 5, -10, -16, 0}
+	columns := units.Columns{-18, 8, 10, 5, 11, 20, 5, -10, -16, 0}
 	section := func(title, limit, since, last string) {
 		p.tinted(bold, "%s", title)
 		p.row(columns, q.shown(6, "JOBNAME", "USERNAME", "STATE", "PROC", limit, since, "GPUS", "QUEUE", "NAME", last)...)
@@ -182,7 +182,7 @@ func qosLetters(qos string) string {
 }
 
 func (q *queueList) runningText(p *page) {
-	columns := layout{19, 1, 3, 6, 8, 2, 9, 8, 8, 5, 11, 20, 5, 0}
+	columns := units.Columns{19, 1, 3, 6, 8, 2, 9, 8, 8, 5, 11, 20, 5, 0}
 	p.tintedRow(bold, columns, q.shown(12, "JobName ", "S", "Par", "Effic", "XFactor", "Q", "User", "Group", "MHost", "Procs", "Remaining", "StartTime", "GPUs", "Name")...)
 	p.blank()
 	for i := range q.Active {
@@ -200,7 +200,7 @@ func (q *queueList) runningText(p *page) {
 }
 
 func (q *queueList) idleText(p *page) {
-	columns := layout{19, 10, 8, 2, 9, 8, 6, 11, 9, 20, 5, 0}
+	columns := units.Columns{19, 10, 8, 2, 9, 8, 6, 11, 9, 20, 5, 0}
 	p.tintedRow(bold, columns, q.shown(10, "JobName ", "Priority", "XFactor", "Q", "User", "Group", "Procs", "WCLimit", "Class", "SystemQueueTime", "GPUs", "Reason")...)
 	p.blank()
 	var backlog sched.Usage
@@ -222,9 +222,9 @@ func (q *queueList) idleText(p *page) {
 func (q *queueList) blockedText(p *page) {
 	row := func(t tint, id, user, cores, gpus, reason string) {
 		if q.verbose {
-			p.tintedRow(t, layout{18, 9, 5, 5, 0}, id, user, cores, gpus, reason)
+			p.tintedRow(t, units.Columns{18, 9, 5, 5, 0}, id, user, cores, gpus, reason)
 		} else {
-			p.tintedRow(t, layout{18, 9, 0}, id, user, reason)
+			p.tintedRow(t, units.Columns{18, 9, 0}, id, user, reason)
 		}
 	}
 	row(bold, "JobName", "User", "Procs", "GPUs", strings.Repeat(" ", 14)+"Reason")

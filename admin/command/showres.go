@@ -60,7 +60,7 @@ func (l *bookingList) text(p *page) {
 		l.nodesText(p)
 		return
 	}
-	columns := layout{-18, 5, 1, 11, 11, 11, 9, 20}
+	columns := units.Columns{-18, 5, 1, 11, 11, 11, 9, 20}
 	p.line("Reservations")
 	p.blank()
 	p.tintedRow(bold, append(columns[:7:7], -20), "ReservationID", "Type", "S", "Start", "End", "Duration", "N/P   ", " StartTime")
@@ -100,7 +100,7 @@ func bookingsByNode(list []*booking) map[string][]onNode {
 }
 
 func (l *bookingList) nodesText(p *page) {
-	columns, shown := layout{20, 10, 18, 10, 4, 11, 11, 20, 5}, 8
+	columns, shown := units.Columns{20, 10, 18, 10, 4, 11, 11, 20, 5}, 8
 	if l.verbose {
 		shown++
 	}

@@ -37,7 +37,7 @@ const jobLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz01234567
 func (s *clusterState) text(p *page) {
 	p.line("cluster state summary for %s", p.date(s.Time))
 	p.blank()
-	columns := layout{3, -18, 1, 9, 8, 5, 4, 11, 20}
+	columns := units.Columns{3, -18, 1, 9, 8, 5, 4, 11, 20}
 	p.tintedRow(bold, columns, "", "JobName", "S", "User", "Group", "Procs", "GPUs", "Remaining", "StartTime")
 	p.blank()
 	letters := map[string]string{}

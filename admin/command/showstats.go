@@ -244,7 +244,7 @@ func (s *statistics) csvText(p *page) {
 }
 
 func (s *statistics) clusterText(p *page) {
-	line := func(label, value, note string) { p.row(layout{-30, 14, 0}, label+":", value, " "+note) }
+	line := func(label, value, note string) { p.row(units.Columns{-30, 14, 0}, label+":", value, " "+note) }
 	share := func(label string, u report.Use) {
 		line(label, fmt.Sprintf("%d/%d", u.Active, u.Total), fmt.Sprintf("(%.2f%%)", u.Percent()))
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 const timeForms = "HH:MM[:SS][_MO/DD[/YY]], 2027-06-20[T14:30], +DURATION, -DURATION or NOW"
@@ -32,7 +32,7 @@ func parseTimeFrom(text string, now, firstDay time.Time) (sched.Time, error) {
 	case strings.EqualFold(text, "now"):
 		return sched.Time(now.Unix()), nil
 	case strings.HasPrefix(text, "+"), strings.HasPrefix(text, "-"):
-		d, err := conf.ParseDuration(text[1:])
+		d, err := units.ParseDuration(text[1:])
 		if text[0] == '-' {
 			d = -d
 		}

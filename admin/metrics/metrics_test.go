@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"lanai/conf"
+	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
 	"lanai/sched/daemon"
@@ -173,7 +174,7 @@ func TestAPortInUseNamesItsKey(t *testing.T) {
 func TestAPrivateServersUsersAreNamedOnlyIfTheSiteAsks(t *testing.T) {
 	scrape := func(showNames bool, wantLines ...string) string {
 		s := open(t, &site{idle: []store.IdleGPUs{{User: "bob", IdleSeconds: 60}}, showNames: showNames})
-		must(t, s.sim.SetQueryOtherJobs(false))
+		must(t, s.sim.Set(pbsproto.Set("query_other_jobs", "False")))
 		_, err := s.sim.Submit(pbssim.Job{User: "alice", Hold: true})
 		must(t, err)
 		s.schedule(0)

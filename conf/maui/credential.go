@@ -7,6 +7,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 var credentialKinds = map[string]sched.Kind{
@@ -260,11 +261,11 @@ func (n *Note) bound(what, value string) (string, bool) {
 }
 
 func (n *Note) level(what, text string) (int64, bool) {
-	if d, err := conf.ParseDuration(text); err == nil && what == "PS" && strings.Contains(text, ":") {
+	if d, err := units.ParseDuration(text); err == nil && what == "PS" && strings.Contains(text, ":") {
 		n.differs("Maui read only up to the first colon")
 		return int64(d), true
 	}
-	if size, err := conf.ParseSize(text); err == nil && what == "MEM" {
+	if size, err := units.ParseSize(text); err == nil && what == "MEM" {
 		return int64(size / sched.MB), true
 	}
 	level, ok := n.integer(text)

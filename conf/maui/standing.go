@@ -89,7 +89,7 @@ func (s *standing) time(name string, fallback sched.Duration) (sched.Duration, e
 	if w.note == nil {
 		return fallback, nil
 	}
-	d, err := conf.ParseDuration(w.value)
+	d, err := units.ParseDuration(w.value)
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", name, err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // The readers below mark the note as unsupported when they return false.
@@ -37,7 +38,7 @@ func (n *Note) decimal(value string) (float64, bool) {
 }
 
 func (n *Note) duration(value string) (sched.Duration, bool) {
-	d, err := conf.ParseDuration(value)
+	d, err := units.ParseDuration(value)
 	if err != nil {
 		n.unsupported("%v", err)
 		return 0, false
@@ -80,7 +81,7 @@ func tomlInteger(n int64) string { return strconv.FormatInt(n, 10) }
 
 func tomlDecimal(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
-func tomlDuration(d sched.Duration) string { return conf.Quote(conf.FormatDuration(d)) }
+func tomlDuration(d sched.Duration) string { return conf.Quote(units.FormatDuration(d)) }
 
 func tomlMegabytes(n int64) string {
 	if n%1024 == 0 {

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // parseNumber reads a number that is not negative.
@@ -37,7 +37,7 @@ func parseMemory(text string) (sched.Bytes, error) {
 		}
 		return 0, errors.New("give the unit, as in 16gb")
 	}
-	size, err := conf.ParseSize(text)
+	size, err := units.ParseSize(text)
 	if err == nil && size > 64*sched.TB {
 		return 0, errors.New("it is more than 64tb")
 	}
@@ -62,7 +62,7 @@ func parseSpan(text string) (sched.Duration, error) {
 	case strings.Count(text, ":") == 1:
 		return 0, errors.New("that may be hours and minutes or minutes and seconds: write HH:MM:SS")
 	case strings.ContainsAny(text, ":smhd"):
-		return conf.ParseDuration(text)
+		return units.ParseDuration(text)
 	}
 	seconds, err := parseSeconds(text, 1)
 	return sched.Duration(math.Ceil(seconds)), err

@@ -135,26 +135,19 @@ func (x *Run) remarks() []string {
 
 // aligned sets labels to the left and figures to the right. A row of one cell is a title.
 func aligned(rows [][]string) []string {
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i := 0; i < len(row) && len(row) > 1; i++ {
-			widths[i] = max(widths[i], utf8.RuneCountInString(row[i]))
-		}
+	isTitle := func(row []string) bool { return len(row) == 1 }
+	columns := units.FitColumns(slices.DeleteFunc(slices.Clone(rows), isTitle), utf8.RuneCountInString)
+	columns[0] = -columns[0]
+	for i := 1; i < len(columns); i++ {
+		columns[i] += 2
 	}
 	lines := make([]string, len(rows))
-	for n, row := range rows {
-		for i, cell := range row {
-			if i == 0 {
-				lines[n] = fmt.Sprintf("%-*s", widths[i], cell)
-			} else {
-				lines[n] += fmt.Sprintf("   %*s", widths[i], cell)
-			}
-		}
-		lines[n] = strings.TrimRight(lines[n], " ")
+	for i, row := range rows {
+		lines[i] = string(columns.AppendRow(nil, utf8.RuneCountInString, row...))
 	}
 	return lines
 }
 
 func percent(p float64) string { return fmt.Sprintf("%.1f%%", p) }
 
-func span(seconds float64) string { return units.Duration(math.Round(seconds)).Brief() }
+func span(seconds float64) string { return sched.Duration(math.Round(seconds)).Brief() }

@@ -66,7 +66,7 @@ func brief(d sched.Duration) string {
 	case d >= sched.Endless/2:
 		return "none"
 	}
-	text := units.Duration(d).Brief()
+	text := d.Brief()
 	if d >= sched.Minute && text[len(text)-3:len(text)-1] == "00" {
 		return text[:len(text)-3]
 	}
@@ -82,24 +82,25 @@ type column struct {
 
 // table draws a heading and rows. The last column takes the rest of the line.
 func table(columns []column, rows [][]string, style func(row int) lipgloss.Style) []string {
-	titles, widths := make([]string, len(columns)), make([]int, len(columns))
+	last := len(columns) - 1
+	titles := make([]string, len(columns))
 	for i, c := range columns {
-		titles[i], widths[i] = c.title, len(c.title)
+		titles[i] = c.title
 		for _, row := range rows {
-			row[i] = units.Printable(row[i])
-			widths[i] = max(widths[i], min(lipgloss.Width(row[i]), c.most))
+			if row[i] = units.Printable(row[i]); i < last {
+				row[i] = cut(row[i], max(c.most, len(c.title)))
+			}
+		}
+	}
+	widths := units.FitColumns(append([][]string{titles}, rows...), lipgloss.Width)
+	for i, c := range columns {
+		if !c.right {
+			widths[i] = -widths[i]
 		}
 	}
 	join := func(cells []string) string {
-		var line strings.Builder
-		last := len(cells) - 1
-		for i, cell := range cells[:last] {
-			if columns[i].right {
-				cell = fmt.Sprintf("%*s", widths[i], cell)
-			}
-			line.WriteString(left(cell, widths[i]) + " ")
-		}
-		return line.String() + " " + cells[last]
+		cells[last] = " " + cells[last]
+		return string(widths.AppendRow(nil, lipgloss.Width, cells...))
 	}
 	lines := []string{bold.Render(join(titles))}
 	for i, row := range rows {
