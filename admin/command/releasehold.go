@@ -64,7 +64,7 @@ func (r *request) release(kinds []store.HoldKind, operands []string) (result, er
 			changes.Notes = append(changes.Notes, fmt.Sprintf("Job %s still cannot start: %s", shortID(j), why))
 		}
 	}
-	return changes.apply(jobs, err, r.rationed(func(ids []string) daemon.Results { return r.daemon.Release(r.ctx, r.Caller.Name, ids, kinds...) }))
+	return changes.apply(jobs, err, r.throttled(func(ids []string) daemon.Results { return r.daemon.Release(r.ctx, r.Caller.Name, ids, kinds...) }))
 }
 
 // qrls returns the command that lifts a job's holds in Torque, if a person set any.

@@ -149,7 +149,7 @@ func (r *request) jobsToChange(operands []string) ([]*sched.Job, error) {
 		return jobID.MatchString(id) && len(r.jobsNamed(id)) == 0 && !r.view.HidesJob(id)
 	}) {
 		// If either fails, the job is reported as unknown.
-		_ = r.inTurn(r.changes, func() {
+		_ = r.within(r.throttle.changes, func() {
 			ctx, cancel := context.WithTimeout(r.ctx, catchUpWait)
 			defer cancel()
 			_ = r.daemon.Refresh(ctx)

@@ -77,5 +77,5 @@ func (r *request) hold(kinds []store.HoldKind, operands []string) (result, error
 	if running := slices.DeleteFunc(slices.Clone(jobs), isWaiting); len(running) > 0 {
 		changes.Notes = []string{"Already started, and so held only if requeued: " + some(mapped(running, shortID))}
 	}
-	return changes.apply(jobs, err, r.rationed(func(ids []string) daemon.Results { return r.daemon.Hold(r.ctx, r.Caller.Name, ids, kinds...) }))
+	return changes.apply(jobs, err, r.throttled(func(ids []string) daemon.Results { return r.daemon.Hold(r.ctx, r.Caller.Name, ids, kinds...) }))
 }

@@ -50,7 +50,7 @@ func (r *request) setQOS(name string, operands []string) (result, error) {
 	jobs = slices.DeleteFunc(jobs, func(j *sched.Job) bool {
 		return cmp.Or(j.Override.QOS, j.Override.Chosen) == qos && (!granted || j.Override.Chosen == "")
 	})
-	return (&jobChanges{lead: "job QOS adjusted", Action: "set to " + name}).apply(jobs, err, r.rationed(func(ids []string) daemon.Results {
+	return (&jobChanges{lead: "job QOS adjusted", Action: "set to " + name}).apply(jobs, err, r.throttled(func(ids []string) daemon.Results {
 		return r.daemon.SetQOS(r.ctx, r.Caller.Name, ids, qos, granted)
 	}))
 }

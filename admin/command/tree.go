@@ -15,12 +15,12 @@ import (
 
 // Tree runs commands against a scheduler. It implements [admin.Commands].
 type Tree struct {
-	daemon             *daemon.Daemon
-	questions, changes turns
+	daemon   *daemon.Daemon
+	throttle throttle
 }
 
 // New returns the commands of a scheduler.
-func New(d *daemon.Daemon) *Tree { return &Tree{d, newTurns(), newTurns()} }
+func New(d *daemon.Daemon) *Tree { return &Tree{d, newThrottle()} }
 
 // A request is one call of a command, with the view of the cluster that it works on.
 type request struct {
