@@ -1,4 +1,5 @@
-// Package conf reads lanai.toml into a validated [Config].
+// Package conf reads lanai.toml into a validated [Config]. It reads that one file and
+// writes none. To add a key, give Config a field and bind the key to it in sections.go.
 package conf
 
 import (
@@ -30,7 +31,7 @@ type Config struct {
 	Policy   *sched.Policy
 	// AvoidStrayGPUs keeps jobs off GPUs that run a process belonging to no job.
 	AvoidStrayGPUs bool
-	// Warnings name settings that are valid, but that another setting leaves idle.
+	// Warnings name settings that are valid, but that have no effect because of another.
 	Warnings []string
 
 	nodes   nodeRules
@@ -153,6 +154,6 @@ func build(path string, root *entry) (*Config, error) {
 	if len(faults) > 0 {
 		return nil, faults.in(path)
 	}
-	c.Warnings = c.idleSettings()
+	c.Warnings = c.ineffectiveSettings()
 	return c, nil
 }

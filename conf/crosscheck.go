@@ -35,7 +35,8 @@ func (c *Config) weights(kind sched.Kind) (priority, share *sched.Weight) {
 	return &p.QOS, &p.QOSShare
 }
 
-// weighShares makes shares count wherever the site has set some and left their weight to us.
+// weighShares gives a weight to each kind of credential for which the site has set
+// shares or targets but no weight. Without one they would do nothing.
 func (c *Config) weighShares() {
 	c.eachRule(func(kind sched.Kind, _ *entry, r *sched.Rule) {
 		if (r.Share != nil || r.Target != nil) && c.written.find("priority", string(kind)+"_share") == nil {
@@ -68,9 +69,9 @@ func (c *Config) checkPartitions() (faults Faults) {
 	return faults
 }
 
-// idleSettings names the first setting that each other one switches off. These are
-// not faults, or a site could not turn a feature off without losing its set-up.
-func (c *Config) idleSettings() (warnings []string) {
+// ineffectiveSettings warns of settings that have no effect because of another, once
+// for each cause. These are not faults, or a site could not turn a feature off without losing its set-up.
+func (c *Config) ineffectiveSettings() (warnings []string) {
 	seen := map[string]bool{}
 	warn := func(idle bool, e *entry, why string) {
 		if idle && e != nil && !seen[why] {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 	textunicode "golang.org/x/text/encoding/unicode"
@@ -77,35 +76,6 @@ func (e *entry) String() string {
 	return e.text
 }
 
-// Quote writes s as a TOML string that is safe to print on a terminal.
-func Quote(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		switch {
-		case r == '"' || r == '\\':
-			b.WriteString(`\` + string(r))
-		case unicode.IsPrint(r):
-			b.WriteRune(r)
-		default:
-			fmt.Fprintf(&b, `\U%08X`, r)
-		}
-	}
-	return `"` + b.String() + `"`
-}
-
-var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
-
-// Key writes a dotted TOML key, with quotes where they are needed.
-func Key(names ...string) string {
-	parts := make([]string, len(names))
-	for i, name := range names {
-		if parts[i] = name; !bareKey.MatchString(name) {
-			parts[i] = Quote(name)
-		}
-	}
-	return strings.Join(parts, ".")
-}
-
 // Text turns a file's bytes into UTF-8 without a byte-order mark.
 func Text(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(textunicode.BOMOverride(textunicode.UTF8.NewDecoder()), data)
@@ -120,7 +90,8 @@ func parseDocument(data []byte) (*entry, *Fault) {
 	if err != nil {
 		return nil, &Fault{Problem: err.Error()}
 	}
-	// The decoder would lose order and lines, and takes quadratic time over many sections.
+	// go-toml's parser is used and not its decoder, which would lose the order of
+	// the keys and their lines, and takes quadratic time over many sections.
 	r := documentReader{line: 1}
 	r.parser.Reset(data)
 	root := newTable("", 0)
@@ -146,7 +117,7 @@ var (
 	mauiLine     = regexp.MustCompile(`^[A-Z][A-Z\d]+(\[|\s+[^=\s])`)
 )
 
-// syntaxFault adds the likely mend to what the parser says of the byte at offset.
+// syntaxFault adds the likely remedy to what the parser says of the byte at offset.
 func syntaxFault(data []byte, offset int, message string) *Fault {
 	fault := &Fault{Line: 1 + bytes.Count(data[:offset], []byte("\n")), Problem: message}
 	line, _, _ := strings.Cut(string(data[bytes.LastIndexByte(data[:offset], '\n')+1:]), "\n")

@@ -37,7 +37,7 @@ func (f *Fault) Error() string {
 // Faults is all that is wrong with a configuration, in order of line.
 type Faults []*Fault
 
-// maxFaults is where reading stops, since a file with more is hardly ours.
+// maxFaults is where reading stops, since a file with more is hardly a lanai.toml.
 const maxFaults = 50
 
 func (list Faults) Error() string {

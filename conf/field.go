@@ -13,7 +13,8 @@ type field struct {
 	read   func(*entry) error
 	show   func() string // the variable as TOML; nil if the key has no default
 	fields []field       // of a section with fixed keys
-	// refused fields exist only to say where their key belongs.
+	// refused marks a key that is not valid in this section. Its field exists only
+	// so that the error can say where the key belongs.
 	refused bool
 }
 
@@ -23,6 +24,7 @@ type valueType[T any] struct {
 	format func(T) string
 }
 
+// bind makes the field that reads a key into variable.
 func bind[T any](name string, variable *T, t valueType[T]) field {
 	f := field{name: name, read: func(e *entry) (err error) {
 		*variable, err = t.parse(e)
@@ -42,6 +44,7 @@ func optional[T any](t valueType[T]) valueType[*T] {
 	}}
 }
 
+// section is a table with fixed keys.
 func section(name string, fields ...field) field {
 	return field{name: name, fields: fields, read: func(e *entry) error { return readTable(e, fields).orNil() }}
 }
@@ -90,7 +93,7 @@ func readTable(table *entry, fields []field) (faults Faults) {
 	return faults
 }
 
-// sectionExample is the header that a value written in place of a section lacks.
+// sectionExample returns the header to suggest where a value stands in place of a section.
 func sectionExample(e *entry) string {
 	if parent, found := strings.CutSuffix(e.key, "."+e.name); found && !strings.Contains(parent, ".") {
 		return parent + ".NAME"

@@ -51,7 +51,7 @@ const (
 	maxGlobs      = 1000
 )
 
-// expand is [units.ExpandHosts] within the allowance of a whole file.
+// expand is [units.ExpandHosts] with a bound on the hosts that the whole file may name.
 func (rules *nodeRules) expand(list string) ([]string, error) {
 	if rules.hosts > maxNamedHosts {
 		return nil, fmt.Errorf("the configuration names more than %d hosts in all", maxNamedHosts)
@@ -91,7 +91,7 @@ func (rules *nodeRules) read(e *entry) error {
 func (rules *nodeRules) matching(host string) []*nodeRule {
 	var list []*nodeRule
 	for _, g := range rules.globs {
-		if matches, _ := path.Match(g.glob, host); matches { // no class or escape, so no error
+		if matches, _ := path.Match(g.glob, host); matches { // a host's pattern has only * and ?, so it is never malformed
 			list = append(list, g.rule)
 		}
 	}

@@ -12,15 +12,15 @@ import (
 	"lanai/sched/units"
 )
 
-// standing is one [reservation.NAME] section.
-type standing struct {
+// standingReservation is one [reservation.NAME] section.
+type standingReservation struct {
 	sched.Standing
 	days   [][]time.Weekday
 	hosts  []string
 	length sched.Duration
 }
 
-func (s *standing) fields() []field {
+func (s *standingReservation) fields() []field {
 	return []field{
 		bind("days", &s.days, listOf(weekdays)),
 		bind("start", &s.Start, timeOfDay),
@@ -48,7 +48,7 @@ func (c *Config) readReservation(e *entry) error {
 	if !ValidName(e.name) {
 		return errBadName
 	}
-	s := standing{Standing: sched.Standing{Name: e.name}}
+	s := standingReservation{Standing: sched.Standing{Name: e.name}}
 	faults := readTable(e, s.fields())
 	if faults != nil {
 		return faults

@@ -9,7 +9,7 @@ import (
 
 var socketPath = orWord(off, filePath)
 
-// fields lists the top of the file.
+// fields lists the keys and sections at the top level of the file.
 func (c *Config) fields() []field {
 	p := c.Policy
 	fields := []field{
@@ -83,7 +83,7 @@ func (c *Config) fields() []field {
 func namedSections() []field {
 	list := []field{
 		section("node", new(nodeRule).fields()...),
-		section("reservation", new(standing).fields()...),
+		section("reservation", new(standingReservation).fields()...),
 	}
 	for _, kind := range sched.Kinds {
 		list = append(list, section(string(kind), ruleFields(kind, new(sched.Rule))...))

@@ -86,7 +86,7 @@ SIMSTOPITERATION 0
 RMPOLLINTERVAL 1
 RESERVATIONDEPTH %d
 RESDEPTH %d
-`, c.WriteFile("/mnt/nodes.trace", machine.String()), c.WriteFile("/mnt/jobs.trace", trace.String()), len(jobs), depth, mauiSlots(depth)))
+`, c.WriteFile("/mnt/nodes.trace", machine.String()), c.WriteFile("/mnt/jobs.trace", trace.String()), len(jobs), depth, mauiReservationDepth(depth)))
 	defer maui.stop()
 	maui.awaitRest()
 	before := maui.cpu()
@@ -104,5 +104,5 @@ RESDEPTH %d
 	return milliseconds, running, waiting
 }
 
-// mauiSlots is the size of Maui's table of reservations on each node: its default, unless that is too small.
-func mauiSlots(depth int) int { return max(24, depth/8) }
+// mauiReservationDepth is the size of Maui's table of reservations on each node: its default, unless that is too small.
+func mauiReservationDepth(depth int) int { return max(24, depth/8) }

@@ -28,7 +28,7 @@ func newDemoCommand() *cobra.Command {
 			"on loopback, and leaves nothing behind.",
 		Example: "  lanai demo\n  lanai demo showq -i\n  lanai demo --nodes 5000 top",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// Each of these would end the program with its folder still there.
+			// These signals are caught, or they would end the demo before it removes its folder.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

@@ -64,7 +64,8 @@ func (r route) client() (client.Client, error) {
 	if r.socket == "" && r.config == "" {
 		r.host = cmp.Or(r.host, os.Getenv("LANAI_HOST"))
 	}
-	// Maui's readers name the server even when they run on it, and have no SSH key.
+	// Programs written for Maui pass --host even on the head node itself, where they
+	// have no SSH key. They get the socket.
 	if r.host != "" && (r.port != "" || r.keyFile != "" || !isThisHost(r.host)) {
 		port, err := strconv.ParseUint(cmp.Or(r.port, "0"), 10, 16)
 		if err != nil {

@@ -107,7 +107,8 @@ func serve(ctx context.Context, options daemon.Options) error {
 
 func notifySystemd(state string) { _, _ = systemd.SdNotify(false, state) }
 
-// feedWatchdog stops when the loop no longer answers. A frozen pbs_server does not cause that.
+// feedWatchdog tells systemd that lanai is alive for as long as the scheduling loop
+// answers. The loop answers even while pbs_server is frozen.
 func feedWatchdog(ctx context.Context, running *atomic.Pointer[daemon.Daemon]) {
 	limit, err := systemd.SdWatchdogEnabled(false)
 	if err != nil || limit == 0 {
@@ -132,7 +133,7 @@ type service struct {
 	metrics *metrics.Server // nil if off
 }
 
-// openService claims the state folder and every port. Call run next.
+// openService locks the state folder and opens every port. Call run next.
 func openService(ctx context.Context, options daemon.Options) (*service, error) {
 	s := &service{}
 	options.Reconfigured = func(next *conf.Config) { s.admin.SetAccess(accessIn(next)) }

@@ -51,7 +51,7 @@ type auditLog struct {
 	Entries []store.Entry `json:"entries"`
 }
 
-func (a *auditLog) text(p *page) {
+func (a *auditLog) text(p *printer) {
 	p.table([]string{"TIME", "WHO", "ACTION", "TARGET", "DETAIL"}, mapped(a.Entries, func(e store.Entry) []string {
 		return []string{p.stamp(e.Time), e.Actor, e.Action, e.Target, e.Detail}
 	}))

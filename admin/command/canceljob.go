@@ -1,11 +1,7 @@
 package command
 
 import (
-	"context"
-
 	"github.com/spf13/pflag"
-
-	"lanai/sched/daemon"
 )
 
 var canceljobSpec = &spec{
@@ -20,11 +16,5 @@ var canceljobSpec = &spec{
 }
 
 func (r *request) cancel(operands []string) (result, error) {
-	return r.move(operands, "cancelled", r.daemon.Cancel)
-}
-
-// move asks Torque to do something to jobs.
-func (r *request) move(operands []string, done string, do func(ctx context.Context, actor string, ids []string) daemon.Results) (result, error) {
-	jobs, err := r.jobsToChange(operands)
-	return (&jobChanges{Action: done}).apply(jobs, err, func(ids []string) daemon.Results { return do(r.ctx, r.Caller.Name, ids) })
+	return r.controlJobs(operands, "cancelled", r.daemon.Cancel)
 }

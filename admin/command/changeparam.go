@@ -93,7 +93,7 @@ func settingsByKey(c *conf.Config) map[string]string {
 	return values
 }
 
-func (c *configChange) text(p *page) {
+func (c *configChange) text(p *printer) {
 	p.line("%s", c.done)
 	for _, change := range c.Changes {
 		p.line("  %s: %s -> %s", change.Key, cmp.Or(change.From, "unset"), cmp.Or(change.To, "unset"))

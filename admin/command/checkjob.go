@@ -119,7 +119,7 @@ func (r *request) checkJobs(operands []string, o checkOptions) (result, error) {
 	}
 
 	list := &checkedJobs{checkOptions: o}
-	var jobs []*sched.Job // beside list.Jobs; nil for a finished one
+	var jobs []*sched.Job // one for each of list.Jobs; nil for a finished job
 	var errs []error
 	seen, seenFinished := map[*sched.Job]bool{}, map[string]bool{}
 	for _, id := range distinctInOrder(splitJobs(operands)) {
@@ -170,7 +170,7 @@ func (r *request) checkJobs(operands []string, o checkOptions) (result, error) {
 	return list, errors.Join(append(errs, r.addIdleGPUs(list.Jobs), r.addPreemptions(list.Jobs))...)
 }
 
-// checkBasics holds what waiting, running and finished jobs have in common.
+// checkBasics returns what waiting, running and finished jobs have in common.
 func (r *request) checkBasics(j *sched.Job) *checkedJob {
 	checked := &checkedJob{
 		Job: r.rows.Job(j), FullID: j.ID, Request: j.Request, Rerunnable: j.Rerunnable, Override: j.Override,

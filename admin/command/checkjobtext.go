@@ -12,7 +12,7 @@ import (
 	"lanai/sched/units"
 )
 
-func (c *checkedJobs) text(p *page) {
+func (c *checkedJobs) text(p *printer) {
 	var brief [][]string
 	for _, j := range c.Jobs {
 		switch {
@@ -29,13 +29,8 @@ func (c *checkedJobs) text(p *page) {
 	}
 }
 
-func indentLast(row []string) []string {
-	row[len(row)-1] = " " + row[len(row)-1]
-	return row
-}
-
 // status says in a few words how the job fares.
-func (j *checkedJob) status(p *page) string {
+func (j *checkedJob) status(p *printer) string {
 	switch f := j.Finished; {
 	case f == nil && j.Started == 0:
 		return j.Reason.Text
@@ -77,14 +72,14 @@ func (j *checkedJob) flags() string {
 	return none
 }
 
-func (j *checkedJob) attributesText(p *page) {
+func (j *checkedJob) attributesText(p *printer) {
 	value := func(text string) string { return strings.ReplaceAll(word(text), ";", "_") }
 	p.line("NAME=%s;STATE=%s;UNAME=%s;GNAME=%s;ACCOUNT=%s;RCLASS=%s;WCLIMIT=%d;QUEUETIME=%d;STARTTIME=%d;TASKS=%d;NODES=%d;RFEATURES=%s;FLAGS=%s;GPUS=%d;",
 		j.ID, j.State, value(j.User), value(j.Group), value(j.Account), value(j.Queue), j.Walltime, j.Submitted, j.Started, j.Cores,
 		cmp.Or(int64(len(j.Placement)), j.Request.Hostcount()), value(bracketed(jobFeatures(&sched.Job{Request: j.Request}))), j.flags(), j.GPUs)
 }
 
-func (j *checkedJob) text(p *page, verbose bool) {
+func (j *checkedJob) text(p *printer, verbose bool) {
 	p.blank()
 	if verbose {
 		p.tinted(bold, "checking job %s (RM job '%s')", j.ID, j.FullID)
@@ -118,14 +113,14 @@ func (j *checkedJob) text(p *page, verbose bool) {
 		}
 	}
 	p.blank()
-	p.line("IWD: %s  Executable:  %s", none, none) // a reader cuts the list of nodes here
+	p.line("IWD: %s  Executable:  %s", none, none) // parsers take this line for the end of the nodes
 	p.line("JobName: %s", j.Name)
 	if j.Finished == nil {
 		p.line("StartCount: %d", j.StartCount)
 	}
 	p.line("Flags:       %s", j.flags())
 	j.preemptionsText(p)
-	j.standingText(p, verbose)
+	j.holdsAndPriorityText(p, verbose)
 	j.useText(p)
 	if j.Why != nil {
 		p.blank()
@@ -134,7 +129,7 @@ func (j *checkedJob) text(p *page, verbose bool) {
 	p.blank()
 }
 
-func (j *checkedJob) requestText(p *page) {
+func (j *checkedJob) requestText(p *printer) {
 	for i, part := range j.Request.Parts {
 		p.line("Req[%d]  TaskCount: %d  Partition: %s", i, part.Tasks*part.Task.Cores, j.Partition)
 		where := units.Count(part.Tasks, "node")
@@ -166,7 +161,7 @@ func (j *checkedJob) requestText(p *page) {
 	also("NodeAccess", string(j.Request.Access))
 }
 
-func (j *checkedJob) standingText(p *page, verbose bool) {
+func (j *checkedJob) holdsAndPriorityText(p *printer, verbose bool) {
 	for _, h := range j.Holds {
 		p.line("Holds:    %s (set by %s on %s)", h.Kind, h.By, p.date(h.At))
 	}
@@ -185,7 +180,7 @@ func (j *checkedJob) standingText(p *page, verbose bool) {
 	}
 }
 
-func (j *checkedJob) preemptionsText(p *page) {
+func (j *checkedJob) preemptionsText(p *printer) {
 	const shown = 5
 	earlier := max(len(j.Preempted)-shown, 0)
 	if earlier > 0 {
@@ -212,7 +207,7 @@ func overrideText(o sched.Override) string {
 	return text
 }
 
-func (j *checkedJob) useText(p *page) {
+func (j *checkedJob) useText(p *printer) {
 	if j.Finished != nil {
 		p.blank()
 		p.line("The job %s.", j.status(p))

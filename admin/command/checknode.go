@@ -24,10 +24,10 @@ var checknodeSpec = &spec{
 			if len(nodes) == 0 {
 				return nil, err
 			}
-			bookings := bookingsByNode(r.bookings())
+			reservations := reservationsByNode(r.reservationRows())
 			return &checkedNodes{verbose: *verbose, Nodes: mapped(nodes, func(n *report.Node) checkedNode {
 				d := r.view.NodeDetail(n.Name)
-				return checkedNode{r.withQueues(n), d.TorqueState, d.Note, string(d.Report.Source), unix(d.Report.Time), d.Report.Driver, r.rows.GPUs(n), bookings[n.Name]}
+				return checkedNode{r.withQueues(n), d.TorqueState, d.Note, string(d.Report.Source), unix(d.Report.Time), d.Report.Driver, r.rows.GPUs(n), reservations[n.Name]}
 			})}, err
 		}
 	},
@@ -51,13 +51,13 @@ type checkedNode struct {
 	Reservations []onNode     `json:"reservations,omitempty"`
 }
 
-func (c *checkedNodes) text(p *page) {
+func (c *checkedNodes) text(p *printer) {
 	for i := range c.Nodes {
 		c.Nodes[i].text(p, c.Time, c.verbose)
 	}
 }
 
-func (n *checkedNode) text(p *page, now sched.Time, verbose bool) {
+func (n *checkedNode) text(p *printer, now sched.Time, verbose bool) {
 	p.blank()
 	p.tinted(bold, "checking node %s", n.Name)
 	p.blank()

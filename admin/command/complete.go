@@ -95,19 +95,6 @@ func flagNames(flags *pflag.FlagSet) []string {
 	return names
 }
 
-func mapped[From, To any](list []From, f func(From) To) []To {
-	out := make([]To, len(list))
-	for i, item := range list {
-		out[i] = f(item)
-	}
-	return out
-}
-
-func distinct(names []string) []string {
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 func jobIDs(v *daemon.View, _ *pflag.FlagSet) []string { return mapped(v.Snapshot.Jobs, shortID) }
 
 // thenJobIDs completes the first operand with first, if any, and the rest with job ids.

@@ -49,7 +49,7 @@ func targetText(t sched.Target) string {
 	return decimal(t.Percent, 2) + " "
 }
 
-func (t *fairshareTable) text(p *page) {
+func (t *fairshareTable) text(p *printer) {
 	// As in Maui, windows without usage are left out.
 	const fitting = 4
 	var shown []int

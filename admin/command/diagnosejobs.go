@@ -59,7 +59,7 @@ func diagnoseJobs(r *request, o diagnoseOptions) (result, error) {
 	})}, err
 }
 
-func (t *jobTable) text(p *page) {
+func (t *jobTable) text(p *printer) {
 	titles := []string{"Name", "State>", "Par>", "Proc>", "GPU>", "QOS>", "WCLimit>", "R>", "Nodes>", "User>", "Group>", "Account>", "QueuedTime>", "Mem>", "Class>", " Features"}
 	if t.verbose {
 		titles = append(titles, "JobName")
@@ -77,7 +77,8 @@ func (t *jobTable) text(p *page) {
 			word(j.User), word(j.Group), word(cmp.Or(j.Account, "-")), j.Queued.String(), j.Memory.String(), word(j.Queue), " " + bracketed(j.Features), j.Name}[:len(titles)]
 	}))
 	p.blank()
-	// A Nagios check reads these: a user's impossible request is no reason to page anyone.
+	// Monitoring checks raise an alarm for a WARNING line. A job that cannot run is
+	// only its user's problem, so it gets INFO.
 	const killDelay = 5 * sched.Minute
 	for _, j := range t.Jobs {
 		switch {
@@ -105,7 +106,7 @@ func diagnoseBlocked(r *request, o diagnoseOptions) (result, error) {
 	return &blockedList{Jobs: mapped(jobs, func(j *sched.Job) report.WaitingJob { return r.rows.WaitingJob(waits[j]) })}, err
 }
 
-func (b *blockedList) text(p *page) {
+func (b *blockedList) text(p *printer) {
 	p.line("Diagnosing blocked jobs (%s)", units.Count(len(b.Jobs), "job"))
 	p.blank()
 	for i := range b.Jobs {

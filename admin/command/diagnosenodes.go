@@ -35,7 +35,7 @@ func diagnoseNodes(r *request, o diagnoseOptions) (result, error) {
 	return &nodeTable{Nodes: mapped(nodes, r.withQueues), verbose: o.verbose}, err
 }
 
-func (t *nodeTable) text(p *page) {
+func (t *nodeTable) text(p *printer) {
 	titles := []string{"Name", "State>", "Procs>", "Memory>", "GPUs>", "Load>", "Jobs>", " Par", "Classes", "Features"}
 	if t.verbose {
 		titles = append(titles, "Disk>", "Swap>", " Resources")
@@ -125,7 +125,7 @@ func diagnosePartitions(r *request, o diagnoseOptions) (result, error) {
 	return &partitionTable{Partitions: slices.DeleteFunc(groups, func(g *nodeGroup) bool { return !o.named(g.Name) })}, nil
 }
 
-func (t *partitionTable) text(p *page) {
+func (t *partitionTable) text(p *printer) {
 	columns := units.Columns{-12, 10, 10, 7, 10, 7}
 	p.line("Displaying Partition Status")
 	p.blank()
@@ -166,7 +166,7 @@ func diagnoseHardware(r *request, _ diagnoseOptions) (result, error) {
 	})}, nil
 }
 
-func (t *hardwareTable) text(p *page) {
+func (t *hardwareTable) text(p *printer) {
 	p.table([]string{"Kind", "Nodes>", "Up>", "Active>", "ProcsUsed>", "GPUsUsed>", " Hosts"}, mapped(t.Kinds, func(g *nodeGroup) []string {
 		return indentLast([]string{g.Name, whole(len(g.Nodes)), whole(g.Up), whole(g.Active),
 			fmt.Sprintf("%d/%d", g.Dedicated.Cores, g.Working.Cores), fmt.Sprintf("%d/%d", g.Dedicated.GPUs, g.Working.GPUs), units.HostRanges(g.Nodes)})

@@ -41,7 +41,7 @@ func (r *request) priority(j *sched.Job) *priority {
 	})}
 }
 
-func (pr *priority) termsText(p *page) {
+func (pr *priority) termsText(p *printer) {
 	for _, c := range pr.Components {
 		var terms []string
 		for _, f := range c.Factors {
@@ -131,7 +131,7 @@ func (col *component) cell(lead string, each func(factor) string) string {
 	}), ":") + ")"
 }
 
-func (t *priorityTable) text(p *page) {
+func (t *priorityTable) text(p *printer) {
 	p.line("diagnosing job priority information (partition: %s)", t.Partition)
 	p.blank()
 	columns := t.columns()

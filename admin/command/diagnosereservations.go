@@ -13,25 +13,25 @@ import (
 	"lanai/sched/units"
 )
 
-type bookingTable struct {
+type reservationTable struct {
 	heading
-	Reservations []usedBooking `json:"reservations"`
+	Reservations []usedReservation `json:"reservations"`
 }
 
-type usedBooking struct {
-	*booking
+type usedReservation struct {
+	*reservationRow
 	InUse sched.Resources `json:"in_use,omitzero"` // by the running jobs that it admits
 }
 
 func diagnoseReservations(r *request, o diagnoseOptions) (result, error) {
-	list, err := r.selectBookings(o.names)
+	list, err := r.selectReservations(o.names)
 	if len(list) == 0 && err != nil {
 		return nil, err
 	}
-	return &bookingTable{Reservations: mapped(list, func(b *booking) usedBooking { return usedBooking{b, r.inUse(b)} })}, err
+	return &reservationTable{Reservations: mapped(list, func(b *reservationRow) usedReservation { return usedReservation{b, r.inUse(b)} })}, err
 }
 
-func (r *request) inUse(b *booking) (used sched.Resources) {
+func (r *request) inUse(b *reservationRow) (used sched.Resources) {
 	if b.Reservation == nil || !b.Contains(r.now) {
 		return used
 	}
@@ -46,7 +46,7 @@ func (r *request) inUse(b *booking) (used sched.Resources) {
 // mauiKinds are Maui's names for [sched.Kinds].
 var mauiKinds = []string{"USER", "GROUP", "ACCT", "CLASS", "QOS"}
 
-func (t *bookingTable) text(p *page) {
+func (t *reservationTable) text(p *printer) {
 	columns := units.Columns{-24, 6, 3, 11, 11, 12, 4, 4, 4}
 	p.line("Diagnosing Reservations")
 	p.tintedRow(bold, columns, "ResID", "Type", "Par", "StartTime", "EndTime", "Duration", "Node", "Task", "Proc")
@@ -69,14 +69,14 @@ func (t *bookingTable) text(p *page) {
 }
 
 // tasks counts as Maui does: a job's cores, and a reservation's nodes.
-func (b *booking) tasks() int64 {
+func (b *reservationRow) tasks() int64 {
 	if b.Reservation != nil {
 		return int64(len(b.Nodes))
 	}
 	return b.Total.Cores
 }
 
-func (b *booking) jobText(p *page) {
+func (b *reservationRow) jobText(p *printer) {
 	line := "JOB==" + b.ID
 	for i, kind := range sched.Kinds {
 		if name := b.Owner.Name(kind); name != "" {
@@ -91,8 +91,9 @@ func (b *booking) jobText(p *page) {
 	p.line("    CL:  %s ", line)
 }
 
-// reservationText keeps the lines and the order that grid information providers read.
-func (b usedBooking) reservationText(p *page) {
+// reservationText keeps Maui's lines and their order, since the programs that
+// advertise a cluster to a grid parse them.
+func (b usedReservation) reservationText(p *printer) {
 	res := b.Reservation
 	var flags []string
 	if res.Standing {
@@ -181,7 +182,7 @@ func diagnoseStanding(r *request, o diagnoseOptions) (result, error) {
 	return t, errors.Join(errs...)
 }
 
-func (t *standingTable) text(p *page) {
+func (t *standingTable) text(p *printer) {
 	p.line("Diagnosing Standing Reservations (%d configured)", len(t.Standing))
 	for _, s := range t.Standing {
 		p.blank()

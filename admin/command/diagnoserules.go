@@ -54,7 +54,7 @@ func (l limit) String() string {
 	return l.Name + "=" + whole(l.Soft) + "," + whole(l.Hard)
 }
 
-// limitsOf puts MAXJOB first, where a reader looks for it.
+// limitsOf puts MAXJOB first, where parsers look for it.
 func limitsOf(l sched.Limits, suffix string) []limit {
 	memory := l.Memory
 	if memory.Hard < sched.Unlimited {
@@ -153,7 +153,7 @@ func (r *request) ruleRow(c sched.Credential) ruleRow {
 	return row
 }
 
-func (t *ruleTable) text(p *page) {
+func (t *ruleTable) text(p *printer) {
 	switch t.Kind {
 	case sched.QueueKind:
 		p.line("Class/Queue Status")
@@ -177,3 +177,5 @@ func (t *ruleTable) text(p *page) {
 		}
 	}
 }
+
+func isTrue(setting *bool) bool { return setting != nil && *setting }

@@ -75,7 +75,7 @@ func diagnoseScheduler(r *request, _ diagnoseOptions) (result, error) {
 	return s, nil
 }
 
-func (s *schedulerStatus) text(p *page) {
+func (s *schedulerStatus) text(p *printer) {
 	state, read := "Active", "never"
 	if s.LastError != "" || s.LastRead == 0 {
 		state = "Down"

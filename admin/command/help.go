@@ -8,11 +8,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
 
 	"lanai/admin"
-	"lanai/conf"
 	"lanai/sched/units"
 )
 
@@ -27,7 +25,7 @@ func Help(args []string, out io.Writer) bool {
 	if in.parse(args[1:]) != nil || !in.help {
 		return false
 	}
-	p := &page{out: out}
+	p := &printer{out: out}
 	in.writeHelp(p)
 	_ = p.flush() // nowhere to report it
 	return true
@@ -50,7 +48,7 @@ func (s *spec) audience() string {
 	return "everyone"
 }
 
-func (in *invocation) writeHelp(p *page) {
+func (in *invocation) writeHelp(p *printer) {
 	p.line("%s.", in.summary)
 	p.blank()
 	p.line("Usage: %s", in.usage())
@@ -95,7 +93,7 @@ func flagList(flags *pflag.FlagSet) string {
 }
 
 // writeOverview lists the commands that the caller may run.
-func writeOverview(p *page, caller admin.Caller) {
+func writeOverview(p *printer, caller admin.Caller) {
 	for _, s := range specs() {
 		if s.allows(caller) {
 			p.row(units.Columns{-16, 0}, strings.Join(s.names(), ", "), s.summary)
@@ -107,24 +105,4 @@ func writeOverview(p *page, caller admin.Caller) {
 
 func unknownCommand(name string) error {
 	return errors.Join(notFound("command", name, Names()), hint(`"help" lists the commands.`))
-}
-
-// nearest returns the candidate that name is most likely a slip for, or "".
-func nearest(name string, candidates []string) string {
-	const longest = 64
-	if len(candidates) == 0 || len(name) > longest {
-		return ""
-	}
-	if best := conf.Nearest(name, candidates); levenshtein.ComputeDistance(name, best) <= min(len(name)/3, 2) {
-		return best
-	}
-	return ""
-}
-
-// notFound says that there is no such thing, and names what was probably meant.
-func notFound(kind, name string, known []string) error {
-	if best := nearest(name, known); best != "" {
-		return fmt.Errorf("no %s %.80q; did you mean %s?", kind, name, best)
-	}
-	return fmt.Errorf("no %s %.80q", kind, name)
 }

@@ -61,11 +61,11 @@ Users may cancel, hold, release and query, and set QOS= as with setqos. The rest
 			}
 			switch what {
 			case "suspend":
-				return r.move(operands, "suspended", r.daemon.Suspend)
+				return r.controlJobs(operands, "suspended", r.daemon.Suspend)
 			case "resume":
-				return r.move(operands, "resumed", r.daemon.Resume)
+				return r.controlJobs(operands, "resumed", r.daemon.Resume)
 			case "requeue":
-				return r.move(operands, "requeued", r.daemon.Requeue)
+				return r.controlJobs(operands, "requeued", r.daemon.Requeue)
 			}
 			return r.runJobs(operands, planner.Force{})
 		}

@@ -112,9 +112,9 @@ func TestBackfillWindowsCountEachNodeOnce(t *testing.T) {
 	}
 }
 
-func TestPageKeepsTextAsText(t *testing.T) {
+func TestPrinterKeepsTextAsText(t *testing.T) {
 	var out strings.Builder
-	p := &page{out: &out}
+	p := &printer{out: &out}
 	p.row(units.Columns{-6, 3}, "naïve", "a\nb\x1b\xff\u2066")
 	p.csv("=1+1", " @x", "-1.5", "-x", `a,"b"`, "\t=x")
 	if err := p.flush(); err != nil {

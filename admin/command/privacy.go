@@ -21,7 +21,7 @@ func (t *Tree) viewFor(caller admin.Caller) *daemon.View {
 	return t.daemon.View().SeenBy(caller.User)
 }
 
-// warnings returns those of the latest view, which may be newer than the request's.
+// warnings returns the warnings of the latest view, which may be newer than the request's.
 func (r *request) warnings() []string { return mapped(r.daemon.View().Warnings, r.view.Redact) }
 
 // withPlainRows returns the request with other users' jobs in its view, cut down to Maui's plain showq row.
@@ -51,14 +51,14 @@ func (r *request) usage(kind sched.Kind, period sched.Window) ([]store.Credentia
 		rest = rest.Minus(line.Totals)
 	}
 	lines = slices.DeleteFunc(lines, func(line store.CredentialTotals) bool { return !visible(line.Credential) })
-	// Less than this is only what rounding leaves.
+	// A remainder below half a unit is only a rounding error.
 	if rest.CoreSeconds >= 0.5 || rest.Cost >= 0.5 || rest.Jobs >= 0.5 {
 		lines = append(lines, store.CredentialTotals{Credential: sched.Credential{Kind: kind}, Totals: rest})
 	}
 	return lines, total, err
 }
 
-// preemptions returns those from since on, by the victim's full id.
+// preemptions returns the preemptions from since on, by the victim's full id.
 func (r *request) preemptions(since sched.Time) (map[string][]daemon.Preempted, error) {
 	byVictim, err := r.daemon.Preemptions(r.ctx, since)
 	for _, list := range byVictim {

@@ -73,5 +73,5 @@ func qrls(j *sched.Job, detail daemon.JobDetail) string {
 	if holds == "" || j.Blocked.Cause == sched.Dependency {
 		return ""
 	}
-	return fmt.Sprintf("qrls -h %s %s", holds, typed(j))
+	return fmt.Sprintf("qrls -h %s %s", holds, shellID(j))
 }

@@ -42,7 +42,7 @@ type releasedReservations struct {
 	Names []string `json:"released"`
 }
 
-func (r *releasedReservations) text(p *page) {
+func (r *releasedReservations) text(p *printer) {
 	for _, name := range r.Names {
 		p.line("released User reservation '%s'", name)
 	}

@@ -59,7 +59,7 @@ type startedJob struct {
 	Placement sched.Placement `json:"placement"`
 }
 
-func (s *startedJobs) text(p *page) {
+func (s *startedJobs) text(p *printer) {
 	for _, j := range s.Jobs {
 		p.line("job '%s' started on %s: %s", j.ID, units.Count(j.Placement.Total().Cores, "proc"), describePlacement(j.Placement))
 	}
@@ -85,8 +85,9 @@ func (r *request) runJobs(operands []string, force planner.Force) (result, error
 	return started, errors.Join(errs...)
 }
 
-// clearFailure is as near as lanai comes to Maui's stale job attributes. It lifts
-// a batch hold, which is why it leaves alone the jobs that have one.
+// clearFailure ends the wait that follows a failed start, where Maui's -c cleared a
+// job's stale attributes. Releasing the batch hold is what ends the wait, so jobs
+// that really have a hold are left alone.
 func (r *request) clearFailure(operands []string) (result, error) {
 	jobs, err := r.jobsToChange(operands)
 	jobs = slices.DeleteFunc(jobs, func(j *sched.Job) bool {

@@ -45,12 +45,12 @@ var schedctlSpec = &spec{
 				}
 				return diagnoseNodes(r, diagnoseOptions{names: operands, verbose: true})
 			}
-			return r.steer(what, operands)
+			return r.controlScheduler(what, operands)
 		}
 	},
 }
 
-func (r *request) steer(what string, operands []string) (result, error) {
+func (r *request) controlScheduler(what string, operands []string) (result, error) {
 	var number int64
 	if len(operands) > 0 {
 		n, err := strconv.ParseUint(operands[0], 10, 31)

@@ -119,19 +119,8 @@ func (r *request) selectJobs(operands []string) ([]*sched.Job, error) {
 	return jobs, errors.Join(errs...)
 }
 
-func distinctInOrder[T comparable](list []T) []T {
-	seen := make(map[T]bool, len(list))
-	return slices.DeleteFunc(list, func(item T) bool { return again(seen, item) })
-}
-
-// again notes an item, and reports whether it had been noted before.
-func again[T comparable](seen map[T]bool, item T) bool {
-	before := seen[item]
-	seen[item] = true
-	return before
-}
-
-// unseen returns the jobs not named before, so that ids which overlap cost no memory.
+// unseen returns the jobs that are not yet in seen, and adds them to it. So many
+// ids that name the same array take no more memory than one.
 func unseen(seen map[*sched.Job]bool, jobs []*sched.Job) []*sched.Job {
 	return slices.DeleteFunc(slices.Clone(jobs), func(j *sched.Job) bool { return again(seen, j) })
 }
@@ -148,13 +137,14 @@ func (r *request) jobsToChange(operands []string) ([]*sched.Job, error) {
 	if slices.ContainsFunc(splitJobs(operands), func(id string) bool {
 		return jobID.MatchString(id) && len(r.jobsNamed(id)) == 0 && !r.view.HidesJob(id)
 	}) {
-		// If either fails, the job is reported as unknown.
+		// The job may have been submitted since the last read, so Torque is read again.
+		// If that fails, the job is reported as unknown.
 		_ = r.within(r.throttle.changes, func() {
 			ctx, cancel := context.WithTimeout(r.ctx, catchUpWait)
 			defer cancel()
 			_ = r.daemon.Refresh(ctx)
 		})
-		r.look()
+		r.refreshView()
 	}
 	jobs, err := r.selectJobs(operands)
 	var others []string

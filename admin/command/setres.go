@@ -73,8 +73,8 @@ A DURATION is [DD:]HH:MM:SS, HH:MM, a number of seconds, or like 90m and 2d.`,
 	},
 }
 
-// noneBlank refuses a value such as an unset variable gives. Taken for no flag at
-// all, it would reserve more, or for longer, than was meant.
+// noneBlank refuses an empty or zero value, such as an unset shell variable gives.
+// If the flag were ignored, more would be reserved, or for longer, than was meant.
 func noneBlank(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(f *pflag.Flag) {
 		values := []string{f.Value.String()}
@@ -118,7 +118,7 @@ func (r *request) reserve(o reserveOptions, operands []string) (result, error) {
 		return nil, err
 	}
 	if first := slices.Concat(aclLists(res.ACL)...); len(first) > 0 && first[0] != sched.Everyone {
-		// A dot would keep the scheduler from numbering it.
+		// The scheduler adds a number, as in alice.0, only to a name that has no dot.
 		res.Name = cmp.Or(res.Name, strings.ReplaceAll(first[0], ".", "_"))
 	}
 	if res.Name = cmp.Or(res.Name, "SYSTEM"); !conf.ValidName(res.Name) {
@@ -127,7 +127,7 @@ func (r *request) reserve(o reserveOptions, operands []string) (result, error) {
 	if res.Each, err = parseTask(o.task, int64(o.gpus)); err != nil {
 		return nil, err
 	}
-	notes, err := r.layOut(res, o, operands)
+	notes, err := r.chooseNodes(res, o, operands)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +156,7 @@ func (r *request) reservationWindow(o reserveOptions) (w sched.Window, err error
 			return w, err
 		}
 	}
-	dates := r.page(nil)
+	dates := r.printer(nil)
 	switch {
 	case w.End <= w.Start:
 		return w, fmt.Errorf("it would end (%s) no later than it begins (%s)", dates.stamp(w.End), dates.stamp(w.Start))
@@ -220,7 +220,7 @@ func (r *request) overlaps(res *sched.Reservation) (notes []string) {
 	return notes
 }
 
-func (n *newReservation) text(p *page) {
+func (n *newReservation) text(p *printer) {
 	res, w := n.Reservation, n.Reservation.Windows[0]
 	verb := "would be created"
 	if n.Created {

@@ -70,8 +70,8 @@ func (r *request) filterNodes(expression, partition string, features []string) (
 	return nodes, note, nil
 }
 
-// layOut chooses the nodes of a reservation, and returns what may surprise about them.
-func (r *request) layOut(res *sched.Reservation, o reserveOptions, operands []string) (notes []string, err error) {
+// chooseNodes chooses the nodes of a reservation, and returns what may surprise about them.
+func (r *request) chooseNodes(res *sched.Reservation, o reserveOptions, operands []string) (notes []string, err error) {
 	for _, named := range res.Each.Named {
 		if !slices.ContainsFunc(r.view.Snapshot.Nodes, func(n *sched.Node) bool { return n.Capacity.Count(named.Name) > 0 }) {
 			return nil, errors.Join(fmt.Errorf("no node has a resource %.80q", named.Name),

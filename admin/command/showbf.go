@@ -47,7 +47,7 @@ type backfillOptions struct {
 	nodes, cores, gpus                      uint32
 }
 
-type backfillView struct {
+type backfillResult struct {
 	heading
 	User      string           `json:"user"`
 	Group     string           `json:"group"`
@@ -112,7 +112,7 @@ func (r *request) backfill(o backfillOptions) (result, error) {
 		return nil, err
 	}
 
-	v := &backfillView{User: cmp.Or(like.User, "[ALL]"), Group: cmp.Or(like.Group, "[ALL]"), Partition: cmp.Or(partition, report.AllPartitions)}
+	v := &backfillResult{User: cmp.Or(like.User, "[ALL]"), Group: cmp.Or(like.Group, "[ALL]"), Partition: cmp.Or(partition, report.AllPartitions)}
 	if o.anyone {
 		v.User, v.Group = "[ALL]", "[ALL]"
 	}
@@ -199,7 +199,7 @@ func (r *request) withoutGaps(like *sched.Job, all []planner.Gap, wanted []gap) 
 	return causes
 }
 
-func (v *backfillView) text(p *page) {
+func (v *backfillResult) text(p *printer) {
 	if v.Nodes != nil {
 		v.nodesText(p)
 	} else {
@@ -210,7 +210,7 @@ func (v *backfillView) text(p *page) {
 	}
 }
 
-func (v *backfillView) nodesText(p *page) {
+func (v *backfillResult) nodesText(p *printer) {
 	columns := units.Columns{20, 5, 6, 7, 7, 16, 5}
 	p.tintedRow(bold, columns, "HostName", "Procs", "Memory", "Disk", "Swap", "Time Available", "GPUs")
 	p.row(columns, "----------", "-----", "------", "-------", "-------", "--------------", "----")
@@ -222,10 +222,10 @@ func (v *backfillView) nodesText(p *page) {
 	p.blank()
 }
 
-func (v *backfillView) windowsText(p *page) {
+func (v *backfillResult) windowsText(p *printer) {
 	p.line("backfill window (user: '%s' group: '%s' partition: %s) %s", v.User, v.Group, v.Partition, p.date(v.Time))
 	p.blank()
-	// Each line gives the longest time for which its count holds.
+	// steps keeps, of the windows with the same count, only the longest.
 	steps := func(of func(backfillWindow) int64) []backfillWindow {
 		var list []backfillWindow
 		for i, w := range v.Windows {
@@ -249,7 +249,7 @@ func (v *backfillView) windowsText(p *page) {
 	if !v.hasGPUs {
 		return
 	}
-	// The word "available" would make Maui's readers count these as procs.
+	// The word "available" would make parsers count these as procs.
 	gpuSteps := steps(func(w backfillWindow) int64 { return w.GPUs })
 	for _, w := range gpuSteps {
 		length := "without a time limit"

@@ -25,7 +25,7 @@ Words keep it to the keys that contain them, defaults included.`,
 	},
 }
 
-type configView struct {
+type settingList struct {
 	heading
 	Path     string         `json:"path,omitempty"`
 	Settings []conf.Setting `json:"settings"`
@@ -41,10 +41,10 @@ func (r *request) showConfig(words []string, verbose bool) (result, error) {
 	if len(settings) == 0 && len(words) > 0 {
 		return nil, notFound("key that contains", words[0], settingNames(r.view, nil))
 	}
-	return &configView{Path: r.view.Config.Path, Settings: settings}, nil
+	return &settingList{Path: r.view.Config.Path, Settings: settings}, nil
 }
 
-func (c *configView) text(p *page) {
+func (c *settingList) text(p *printer) {
 	p.line("# In force, from %s", cmp.Or(c.Path, "the defaults"))
 	for _, s := range c.Settings {
 		if s.Default {

@@ -35,7 +35,7 @@ support. A dash means that the node does not report the figure, or that its repo
 			if err != nil {
 				return nil, err
 			}
-			v := &gpuView{ownOnly: r.view.Private()}
+			v := &gpuList{ownOnly: r.view.Private()}
 			if v.Window, err = units.ParseDuration(*window); err != nil {
 				return nil, err
 			}
@@ -48,14 +48,14 @@ support. A dash means that the node does not report the figure, or that its repo
 				v.list(r, nodes, func(g report.GPU) bool { return (*user == "" || g.User == *user) && (only == "" || g.Faulty()) })
 			}
 			if only == "idle" || only == "" && len(operands) == 0 {
-				err = errors.Join(err, v.waste(r, *user))
+				err = errors.Join(err, v.addIdleJobs(r, *user))
 			}
 			return v, err
 		}
 	},
 }
 
-type gpuView struct {
+type gpuList struct {
 	heading
 	GPUs   []report.GPU     `json:"gpus,omitzero"`
 	Counts gpuCounts        `json:"counts,omitzero"`
@@ -91,7 +91,7 @@ func gpuHealth(g *report.GPU) string {
 	return cmp.Or(string(g.Health), "unknown")
 }
 
-func (v *gpuView) list(r *request, nodes []*report.Node, keep func(report.GPU) bool) {
+func (v *gpuList) list(r *request, nodes []*report.Node, keep func(report.GPU) bool) {
 	v.GPUs = []report.GPU{}
 	for _, n := range nodes {
 		for _, g := range r.rows.GPUs(n) {
@@ -112,7 +112,7 @@ func (v *gpuView) list(r *request, nodes []*report.Node, keep func(report.GPU) b
 	}
 }
 
-func (v *gpuView) waste(r *request, user string) error {
+func (v *gpuList) addIdleJobs(r *request, user string) error {
 	idle, err := r.idleGPUs((-v.Window).After(r.now))
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func (v *gpuView) waste(r *request, user string) error {
 	return nil
 }
 
-func gpuTable(p *page, gpus []report.GPU) {
+func gpuTable(p *printer, gpus []report.GPU) {
 	p.table([]string{"NODE", "GPU>", " MODEL", "JOB", "USER", "USE>", "MEMORY>", " HEALTH"}, mapped(gpus, func(g report.GPU) []string {
 		model, use, memory := append(g.ModelNames(), "-")[0], "-", "-"
 		if g.Use != gpu.Unknown {
@@ -140,7 +140,7 @@ func gpuTable(p *page, gpus []report.GPU) {
 	}))
 }
 
-func (v *gpuView) text(p *page) {
+func (v *gpuList) text(p *printer) {
 	if len(v.GPUs) > 0 {
 		gpuTable(p, v.GPUs)
 		p.blank()

@@ -18,7 +18,7 @@ started and Maui has not, and since when. In a pause it lists what resuming woul
 	define: func(*pflag.FlagSet) action {
 		return func(r *request, _ []string) (result, error) {
 			plan := r.view.Plan
-			v := &planView{Mode: r.mode(), Promises: []plannedJob{}}
+			v := &planSummary{Mode: r.mode(), Promises: []plannedJob{}}
 			v.Starts = mapped(plan.Starts, func(s sched.Start) plannedJob {
 				return plannedJob{Job: r.rows.Job(s.Job), Placement: s.Placement, Backfilled: s.Backfilled, Since: unix(r.view.JobDetail(s.Job).WantedSince)}
 			})
@@ -35,7 +35,7 @@ started and Maui has not, and since when. In a pause it lists what resuming woul
 	},
 }
 
-type planView struct {
+type planSummary struct {
 	heading
 	Mode        string       `json:"mode"`
 	Starts      []plannedJob `json:"starts"`
@@ -57,7 +57,7 @@ type preemption struct {
 	Mode   sched.PreemptMode `json:"mode"`
 }
 
-func (v *planView) text(p *page) {
+func (v *planSummary) text(p *printer) {
 	section := func(title, column string, jobs []plannedJob, cell func(plannedJob) string) {
 		p.line("%s: %s", title, units.Count(len(jobs), "job"))
 		if len(jobs) > 0 {

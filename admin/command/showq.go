@@ -98,7 +98,7 @@ func (r *request) listQueue(f queueFilter, verbose bool) *queueList {
 	return q
 }
 
-func (q *queueList) text(p *page) {
+func (q *queueList) text(p *printer) {
 	switch q.section {
 	case "running":
 		q.runningText(p)
@@ -111,7 +111,7 @@ func (q *queueList) text(p *page) {
 	}
 }
 
-// shown cuts a row's verbose cells off unless they were asked for.
+// shown returns all of a row's cells with -v, and otherwise only as many as Maui has.
 func (q *queueList) shown(maui int, cells ...string) []string {
 	if q.verbose {
 		return cells
@@ -119,7 +119,7 @@ func (q *queueList) shown(maui int, cells ...string) []string {
 	return cells[:maui]
 }
 
-func (q *queueList) overviewText(p *page) {
+func (q *queueList) overviewText(p *printer) {
 	columns := units.Columns{-18, 8, 10, 5, 11, 20, 5, -10, -16, 0}
 	section := func(title, limit, since, last string) {
 		p.tinted(bold, "%s", title)
@@ -146,7 +146,7 @@ func (q *queueList) overviewText(p *page) {
 		row(&q.Active[i].Job, q.Active[i].Remaining, q.Active[i].Started, q.Active[i].Host)
 	}
 	p.blank()
-	// Readers want three spaces after "of", which Maui gives only for two digits.
+	// Parsers want three spaces after "of", which Maui gives only for two digits.
 	summary := func(lead, what string, u report.Use) {
 		p.line("%-21s %4d of   %-20s (%.2f%%)", lead, u.Active, whole(u.Total)+" "+what+" Active", u.Percent())
 	}
@@ -165,14 +165,6 @@ func (q *queueList) overviewText(p *page) {
 		len(q.Active)+len(q.Idle)+len(q.Blocked), len(q.Active), len(q.Idle), len(q.Blocked))
 }
 
-// marked puts a mark after an id, or a space in its place.
-func marked(id, mark string, set bool) string {
-	if set {
-		return id + mark
-	}
-	return id + " "
-}
-
 // qosLetters gives the two letters that Maui shows of a QOS.
 func qosLetters(qos string) string {
 	if qos == "" {
@@ -181,7 +173,7 @@ func qosLetters(qos string) string {
 	return fmt.Sprintf("%.2s", word(qos))
 }
 
-func (q *queueList) runningText(p *page) {
+func (q *queueList) runningText(p *printer) {
 	columns := units.Columns{19, 1, 3, 6, 8, 2, 9, 8, 8, 5, 11, 20, 5, 0}
 	p.tintedRow(bold, columns, q.shown(12, "JobName ", "S", "Par", "Effic", "XFactor", "Q", "User", "Group", "MHost", "Procs", "Remaining", "StartTime", "GPUs", "Name")...)
 	p.blank()
@@ -199,7 +191,7 @@ func (q *queueList) runningText(p *page) {
 	p.line("%3d Jobs   %5d of %5d Processors Active (%.2f%%)%s", len(q.Active), q.Load.Cores.Active, q.Load.Cores.Total, q.Load.Cores.Percent(), gpus)
 }
 
-func (q *queueList) idleText(p *page) {
+func (q *queueList) idleText(p *printer) {
 	columns := units.Columns{19, 10, 8, 2, 9, 8, 6, 11, 9, 20, 5, 0}
 	p.tintedRow(bold, columns, q.shown(10, "JobName ", "Priority", "XFactor", "Q", "User", "Group", "Procs", "WCLimit", "Class", "SystemQueueTime", "GPUs", "Reason")...)
 	p.blank()
@@ -219,7 +211,7 @@ func (q *queueList) idleText(p *page) {
 	p.line("Jobs: %d  Total Backlog:  %.2f ProcHours  (%.2f Hours)%s", len(q.Idle), coreHours, units.Ratio(coreHours, float64(q.Load.Cores.Total)), gpus)
 }
 
-func (q *queueList) blockedText(p *page) {
+func (q *queueList) blockedText(p *printer) {
 	row := func(t tint, id, user, cores, gpus, reason string) {
 		if q.verbose {
 			p.tintedRow(t, units.Columns{18, 9, 5, 5, 0}, id, user, cores, gpus, reason)

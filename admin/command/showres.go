@@ -22,7 +22,7 @@ A standing reservation shows its next two occurrences.`,
 	maxOperands: many,
 	complete:    reservationNames,
 	define: func(flags *pflag.FlagSet) action {
-		list := &bookingList{}
+		list := &reservationList{}
 		flags.BoolVarP(&list.byNode, "nodes", "n", false, "one line for each node of each")
 		flags.BoolVarP(&list.verbose, "verbose", "v", false, "add GPUs, hosts and who is admitted")
 		partition := flags.StringP("partition", "p", "", "only those with a node in `PARTITION`")
@@ -35,10 +35,10 @@ A standing reservation shows its next two occurrences.`,
 			if err != nil {
 				return nil, err
 			}
-			if list.Reservations, err = r.selectBookings(operands); len(list.Reservations) == 0 && err != nil {
+			if list.Reservations, err = r.selectReservations(operands); len(list.Reservations) == 0 && err != nil {
 				return nil, err
 			}
-			list.Reservations = slices.DeleteFunc(list.Reservations, func(b *booking) bool {
+			list.Reservations = slices.DeleteFunc(list.Reservations, func(b *reservationRow) bool {
 				return partition != "" && !slices.ContainsFunc(b.Nodes, func(s sched.Slot) bool { return r.rows.PartitionOf(sched.Placement{s}) == partition })
 			})
 			list.nodeOrder = nodeNames(r.view, nil)
@@ -47,15 +47,15 @@ A standing reservation shows its next two occurrences.`,
 	},
 }
 
-type bookingList struct {
+type reservationList struct {
 	heading
-	Reservations []*booking `json:"reservations"`
+	Reservations []*reservationRow `json:"reservations"`
 
 	byNode, verbose bool
 	nodeOrder       []string
 }
 
-func (l *bookingList) text(p *page) {
+func (l *reservationList) text(p *printer) {
 	if l.byNode {
 		l.nodesText(p)
 		return
@@ -80,7 +80,7 @@ func (l *bookingList) text(p *page) {
 	p.line("%s located", units.Count(len(l.Reservations), "reservation"))
 }
 
-// onNode is a booking's part of one node.
+// onNode is a reservation's part of one node.
 type onNode struct {
 	ID    string `json:"id"`
 	Type  string `json:"type"`
@@ -89,7 +89,7 @@ type onNode struct {
 	Held sched.Resources `json:"held"`
 }
 
-func bookingsByNode(list []*booking) map[string][]onNode {
+func reservationsByNode(list []*reservationRow) map[string][]onNode {
 	byNode := map[string][]onNode{}
 	for _, b := range list {
 		for _, slot := range b.Nodes {
@@ -99,7 +99,7 @@ func bookingsByNode(list []*booking) map[string][]onNode {
 	return byNode
 }
 
-func (l *bookingList) nodesText(p *page) {
+func (l *reservationList) nodesText(p *printer) {
 	columns, shown := units.Columns{20, 10, 18, 10, 4, 11, 11, 20, 5}, 8
 	if l.verbose {
 		shown++
@@ -108,7 +108,7 @@ func (l *bookingList) nodesText(p *page) {
 	p.blank()
 	p.tintedRow(bold, columns, []string{"NodeName", "Type", "ReservationID", "JobState", "Task", "Start", "Duration", "StartTime", "GPUs"}[:shown]...)
 	p.blank()
-	byNode, rows := bookingsByNode(l.Reservations), 0
+	byNode, rows := reservationsByNode(l.Reservations), 0
 	for _, node := range l.nodeOrder {
 		for _, b := range byNode[node] {
 			tasks, start := b.Held.Cores, report.Until(l.Time, b.Start)
@@ -116,7 +116,7 @@ func (l *bookingList) nodesText(p *page) {
 				tasks = 1
 			}
 			if start == 0 {
-				start = -1 // a reader takes the minus sign to mean that it has begun
+				start = -1 // parsers take the minus sign to mean that it has begun
 			}
 			p.row(columns, []string{node, b.Type, b.ID, cmp.Or(b.State, "N/A"), whole(tasks), start.String(), report.Until(b.Start, b.End).String(), p.date(b.Start), whole(b.Held.GPUs)}[:shown]...)
 			rows++

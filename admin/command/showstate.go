@@ -29,12 +29,12 @@ type clusterState struct {
 	Jobs  []report.ActiveJob `json:"jobs"`
 	Nodes []nodeWithQueues   `json:"nodes"`
 
-	active int64 // jobs, those that the caller may not see included
+	active int64 // how many jobs have started, including those that the caller may not see
 }
 
 const jobLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
-func (s *clusterState) text(p *page) {
+func (s *clusterState) text(p *printer) {
 	p.line("cluster state summary for %s", p.date(s.Time))
 	p.blank()
 	columns := units.Columns{3, -18, 1, 9, 8, 5, 4, 11, 20}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -65,30 +64,6 @@ The row [NONE] is of the jobs that have no account or QOS. TOTAL adds up the row
 			return r.statistics(s, operands)
 		}
 	},
-}
-
-// period reads the bounds of a report. It looks back: with no year, from is the latest
-// such date, and to the first one after that.
-func (r *request) period(from, to string) (w sched.Window, err error) {
-	w.End = r.now + 1
-	firstDay := r.clock().AddDate(-1, 0, 1)
-	if from != "" {
-		if w.Start, err = parseTimeFrom(from, r.clock(), firstDay); err != nil {
-			return w, err
-		}
-		firstDay = time.Unix(int64(w.Start), 0).In(r.view.Policy.Zone)
-	}
-	if day, err := time.ParseInLocation(time.DateOnly, to, r.view.Policy.Zone); err == nil {
-		w.End = sched.Time(day.AddDate(0, 0, 1).Unix())
-	} else if to != "" {
-		if w.End, err = parseTimeFrom(to, r.clock(), firstDay); err != nil {
-			return w, err
-		}
-	}
-	if w.End <= w.Start {
-		return w, errors.New("the period ends before it begins")
-	}
-	return w, nil
 }
 
 type statistics struct {
@@ -207,7 +182,7 @@ func (row statsRow) cells() []string {
 		decimal(row.WaitHours, 2), decimal(row.Expansion, 2), decimal(row.Accuracy, 2), decimal(row.AskedCoreHours, 2), decimal(row.AskedGPUHours, 2)}
 }
 
-func (s *statistics) text(p *page) {
+func (s *statistics) text(p *printer) {
 	if s.csv {
 		s.csvText(p)
 		return
@@ -232,7 +207,7 @@ func (s *statistics) text(p *page) {
 	}))
 }
 
-func (s *statistics) csvText(p *page) {
+func (s *statistics) csvText(p *printer) {
 	p.csv(string(cmp.Or(s.Kind, "name")), "active_jobs", "active_cores", "active_gpus", "finished_jobs", "core_hours", "gpu_hours",
 		"cost_hours", "cost_percent", "mean_wait_hours", "mean_expansion", "walltime_accuracy_percent", "asked_core_hours", "asked_gpu_hours")
 	for _, row := range s.Rows {
@@ -243,7 +218,7 @@ func (s *statistics) csvText(p *page) {
 	}
 }
 
-func (s *statistics) clusterText(p *page) {
+func (s *statistics) clusterText(p *printer) {
 	line := func(label, value, note string) { p.row(units.Columns{-30, 14, 0}, label+":", value, " "+note) }
 	share := func(label string, u report.Use) {
 		line(label, fmt.Sprintf("%d/%d", u.Active, u.Total), fmt.Sprintf("(%.2f%%)", u.Percent()))

@@ -55,14 +55,15 @@ type topStill struct {
 	size admin.Size
 }
 
-func (s *topStill) text(p *page) { p.lines("", top.Still(s.Frame, s.size, false)) }
+func (s *topStill) text(p *printer) { p.lines("", top.Still(s.Frame, s.size, false)) }
 
-// topFrames returns a source of frames that lists the cluster only once for each cycle.
+// topFrames returns a function that gives the current frame. It builds a new one
+// only when the scheduler has published a new view.
 func (r request) topFrames(last *top.Frame) func() *top.Frame {
 	var drawn <-chan struct{} // each published view has a channel of its own
 	return func() *top.Frame {
 		latest := r.daemon.Changed()
-		if r.look(); latest != drawn {
+		if r.refreshView(); latest != drawn {
 			last, drawn = r.topFrame(), latest
 		}
 		return r.stampFrame(*last)

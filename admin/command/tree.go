@@ -39,8 +39,8 @@ type request struct {
 // Run runs one command, and returns 0 only if all of it succeeded.
 func (t *Tree) Run(ctx context.Context, call admin.Call) int {
 	r := &request{Call: call, ctx: ctx, Tree: t, groups: map[string]string{}}
-	r.look()
-	out, stderr := r.page(call.Stdout), r.page(call.Stderr)
+	r.refreshView()
+	out, stderr := r.printer(call.Stdout), r.printer(call.Stderr)
 
 	var err error
 	switch name := call.Args[0]; name {
@@ -63,16 +63,16 @@ func (t *Tree) Run(ctx context.Context, call admin.Call) int {
 	return 0
 }
 
-// look takes up the latest view.
-func (r *request) look() {
+// refreshView moves the request on to the latest view, and to the present.
+func (r *request) refreshView() {
 	r.now = sched.Time(r.daemon.Now().Unix())
 	r.setView(r.viewFor(r.Caller))
 }
 
 func (r *request) setView(v *daemon.View) { r.view, r.rows = v, report.New(v, r.now) }
 
-func (r *request) page(out io.Writer) *page {
-	p := &page{out: out, zone: r.view.Policy.Zone}
+func (r *request) printer(out io.Writer) *printer {
+	p := &printer{out: out, zone: r.view.Policy.Zone}
 	if r.Terminal != nil {
 		p.color, p.width = !r.Terminal.NoColor, r.Terminal.Size.Width
 	}
@@ -82,7 +82,7 @@ func (r *request) page(out io.Writer) *page {
 // clock returns the present in the cluster's time zone.
 func (r *request) clock() time.Time { return time.Unix(int64(r.now), 0).In(r.view.Policy.Zone) }
 
-func (r *request) help(out *page, names []string) error {
+func (r *request) help(out *printer, names []string) error {
 	if len(names) == 0 {
 		writeOverview(out, r.Caller)
 		return nil
@@ -95,7 +95,7 @@ func (r *request) help(out *page, names []string) error {
 	return nil
 }
 
-func (r *request) run(out, stderr *page) error {
+func (r *request) run(out, stderr *printer) error {
 	s := find(r.Args[0])
 	if s == nil {
 		return unknownCommand(r.Args[0])
@@ -132,7 +132,7 @@ func (r *request) run(out, stderr *page) error {
 		}
 	}
 	// Notices go last, where a terminal shows them, and to standard error, where
-	// they cannot upset a program that reads Maui's layouts.
+	// they cannot upset a program that parses Maui's output.
 	_ = out.flush() // Run reports it
 	for _, text := range notices {
 		stderr.tinted(yellow, "WARNING: %s", text)
@@ -155,10 +155,11 @@ func (r *request) need(role admin.Role, what string) error {
 	return nil
 }
 
-// startupWait is how long a command waits for a scheduler's first read of Torque.
+// startupWait is how long a command waits for the scheduler's first read of Torque.
 const startupWait = 5 * time.Second
 
-// needCluster keeps a cluster that has never been read from passing for an empty one.
+// needCluster waits for the first read of Torque, or fails. Until then the view
+// would show an empty cluster.
 func (r *request) needCluster() error {
 	if !r.view.LastRead.IsZero() {
 		return nil
@@ -167,7 +168,7 @@ func (r *request) needCluster() error {
 	defer cancel()
 	for {
 		changed := r.daemon.Changed()
-		switch r.look(); {
+		switch r.refreshView(); {
 		case !r.view.LastRead.IsZero():
 			return nil
 		case r.view.LastError != "":
@@ -178,32 +179,5 @@ func (r *request) needCluster() error {
 		case <-ctx.Done():
 			return errors.New("lanai is still making its first read of Torque")
 		}
-	}
-}
-
-// A usageError is a fault in how the command was typed.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// A hint is advice that follows an error.
-type hint string
-
-func (h hint) Error() string { return string(h) }
-
-// printError writes one line for each error that err joins.
-func (r *request) printError(p *page, err error) {
-	switch e := err.(type) { //nolint:errorlint // a wrapped error belongs on its wrapper's line
-	case interface{ Unwrap() []error }:
-		for _, each := range e.Unwrap() {
-			r.printError(p, each)
-		}
-	case hint:
-		p.line("%s", e)
-	case usageError:
-		p.tinted(red, "ERROR: %s", e)
-		p.line(`Usage: %s; "%s --help" says more.`, find(r.Args[0]).usage(), r.Args[0])
-	default:
-		p.tinted(red, "ERROR: %s", err)
 	}
 }

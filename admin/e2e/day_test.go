@@ -9,7 +9,7 @@ func inOrder(upper, lower string) string {
 
 // The steps build on each other, as a day does. Run with -v to read what the administrator sees.
 func TestADaysWorkOverSSH(t *testing.T) {
-	eachTorque(t, layout{nodes: []string{"n001 np=8 gpus=4"}}, func(s *site) {
+	eachTorque(t, clusterSpec{nodes: []string{"n001 np=8 gpus=4"}}, func(s *site) {
 		s.serve()
 		train := s.runs(s.submit("alice", "-N train -l nodes=1:ppn=4:gpus=4,walltime=2:00:00"))
 		promised := s.submit("dave", "-N sweep -l nodes=1:ppn=2:gpus=2,walltime=3:00:00")

@@ -32,7 +32,7 @@ func (s *site) hasRunOnce(ids ...string) {
 
 func TestFaultsOfTheServer(t *testing.T) {
 	const staleView = `This view is \w+ old`
-	eachTorque(t, layout{nodes: []string{"n001 np=2"}, config: "[torque]\npoll = \"1s\"\nserver = \"head:" + proxyPort + "\"\n"}, func(s *site) {
+	eachTorque(t, clusterSpec{nodes: []string{"n001 np=2"}, config: "[torque]\npoll = \"1s\"\nserver = \"head:" + proxyPort + "\"\n"}, func(s *site) {
 		proxy := s.startProxy()
 		s.serve()
 
@@ -75,7 +75,7 @@ func TestFaultsOfTheServer(t *testing.T) {
 }
 
 func TestFaultsOfAMOM(t *testing.T) {
-	eachTorque(t, layout{nodes: []string{"n001 np=1", "n002 np=1", "n003 np=2"}, config: "[placement]\nstrategy = \"first\"\n"}, func(s *site) {
+	eachTorque(t, clusterSpec{nodes: []string{"n001 np=1", "n002 np=1", "n003 np=2"}, config: "[placement]\nstrategy = \"first\"\n"}, func(s *site) {
 		if len(s.Nodes) == 1 {
 			s.t.Skip("this Torque has one MOM on a host")
 		}
@@ -114,7 +114,7 @@ func TestFaultsOfAMOM(t *testing.T) {
 }
 
 func TestFaultsOfTheStateFolder(t *testing.T) {
-	eachTorque(t, layout{nodes: []string{"n001 np=2"}}, func(s *site) {
+	eachTorque(t, clusterSpec{nodes: []string{"n001 np=2"}}, func(s *site) {
 		must(s.t, os.Mkdir(s.Path("/mnt/state"), 0o700))
 		s.Run("mount", "-t", "tmpfs", "-o", "size=4m,mode=700", "state", "/mnt/state") // only the cluster sees it
 		fill := func(s *site) {

@@ -37,7 +37,7 @@ func (s *site) installDrivers(states ...string) {
 }
 
 func TestGPUReports(t *testing.T) {
-	eachTorque(t, layout{
+	eachTorque(t, clusterSpec{
 		nodes:  []string{"n001 np=8 gpus=8", "n002 np=8 gpus=1", "n003 np=8"},
 		mom:    reportingMOM,
 		config: "[torque]\npoll = \"2s\"\n",

@@ -8,7 +8,7 @@ import (
 )
 
 func TestOneGPUNode(t *testing.T) {
-	eachTorque(t, layout{nodes: []string{"n001 np=8 gpus=3"}}, func(s *site) {
+	eachTorque(t, clusterSpec{nodes: []string{"n001 np=8 gpus=3"}}, func(s *site) {
 		scheduler := s.serve()
 		s.check("FourJobsTakeTurnsOnThreeGPUs", func(s *site) {
 			ids := s.submitMany(4, "alice", "-l nodes=1:ppn=2:gpus=1")
@@ -81,7 +81,7 @@ func TestOneGPUNode(t *testing.T) {
 }
 
 func TestTwoKindsOfNode(t *testing.T) {
-	eachTorque(t, layout{
+	eachTorque(t, clusterSpec{
 		nodes:  []string{"n001 np=8 gpunode", "n002 np=8 cpunode"},
 		mom:    "cuda 1",
 		qmgr:   []string{newQueue("whole"), newQueue("gpu"), newQueue("listed")},
@@ -167,7 +167,7 @@ func (s *site) keepsTo(queue, node string) {
 }
 
 func TestRefusesToScheduleBesidePBSSched(t *testing.T) {
-	eachTorque(t, layout{}, func(s *site) {
+	eachTorque(t, clusterSpec{}, func(s *site) {
 		s.WriteFile("/var/spool/torque/sched_priv/sched_config", "")
 		other := s.Spawn("root", "env", "PBSDEBUG=1", "pbs_sched") // which keeps it in the foreground
 		s.Eventually("pbs_sched listens", func() bool {

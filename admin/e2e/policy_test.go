@@ -23,7 +23,7 @@ priority = 100000
 `
 
 func TestPolicy(t *testing.T) {
-	eachTorque(t, layout{
+	eachTorque(t, clusterSpec{
 		nodes:  []string{"n001 np=8 gpus=4"},
 		qmgr:   []string{newQueue("scavenge"), newQueue("urgent")},
 		config: policyConfig,

@@ -15,7 +15,7 @@ const (
 	torque6   need = 6
 )
 
-var requestsLayout = layout{
+var requestsLayout = clusterSpec{
 	nodes: []string{"n001 np=8 gpus=4 ib bigmem titan", "n002 np=8 gpus=4 ib", "n003 np=8 gpus=1 eth", "n004 np=8 eth"},
 	mom:   reportingMOM + "cuda 2\nscratch 1\narch testarch\nsize[fs=/tmp]\n",
 	config: `

@@ -24,8 +24,8 @@ operator_keys = "/mnt/operator.pub"
 viewer_keys = "/mnt/viewer.pub"
 `
 
-// layout describes a cluster. Torque 2.5 gets only the first node, which it names head.
-type layout struct {
+// clusterSpec describes a cluster. Torque 2.5 gets only the first node, which it names head.
+type clusterSpec struct {
 	nodes  []string
 	mom    string   // added to each MOM's config
 	qmgr   []string // run before lanai starts
@@ -39,7 +39,7 @@ type site struct {
 }
 
 // eachTorque runs test on a new cluster of each installed Torque. lanai is not yet running.
-func eachTorque(t *testing.T, l layout, test func(s *site)) {
+func eachTorque(t *testing.T, l clusterSpec, test func(s *site)) {
 	program := built(t, "lanai")
 	t.Parallel()
 	for _, prefix := range pbslab.Prefixes(t) {

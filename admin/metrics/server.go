@@ -30,7 +30,7 @@ type Source interface {
 	IdleGPUs(ctx context.Context, since sched.Time) ([]store.IdleGPUs, error)
 }
 
-// The port takes no credentials, so no caller may hold on to much.
+// Anyone may connect to the port, so what a caller can take is bounded.
 const (
 	readTimeout     = 5 * time.Second
 	writeTimeout    = 30 * time.Second
@@ -46,7 +46,7 @@ type Server struct {
 	http     *http.Server
 }
 
-// Listen claims the port. Callers wait until [Server.Serve] is called.
+// Listen opens the port. Callers wait until [Server.Serve] is called.
 func Listen(address string, source Source, log *slog.Logger) (*Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {

@@ -23,7 +23,7 @@ type limits struct {
 
 	requestTimeout time.Duration // to be served on the socket and send a request
 	connsPerUID    int
-	ordinaryConns  int // of all users together who are not listed by name
+	ordinaryConns  int // in all, of the users whom Access does not list by name
 	servedPerUID   int // connections of one ordinary user that are served at once
 	commandRate    int // a second, for one ordinary user
 	commandBurst   int

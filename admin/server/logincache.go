@@ -8,8 +8,8 @@ import (
 
 const (
 	loginLifetime = time.Minute
-	// loginGrace is how long a name stands after the directory first denies it. A
-	// directory that is down answers just as it does for a uid that was removed.
+	// loginGrace is how long a name is kept after the directory first says that there
+	// is no such uid. A directory that is down says that too.
 	loginGrace = 4 * time.Hour
 )
 

@@ -121,7 +121,7 @@ func parseAccessList(text string, warn func(string, ...any)) (acl sched.ACL) {
 }
 
 // adviseOnJob gives the commands that repeat what an administrator did to a job.
-// They are not repeated unasked, since the checkpoint keeps jobs long gone.
+// The import does not run them itself, since the checkpoint also lists jobs that are long gone.
 func (s *State) adviseOnJob(id string, r record) {
 	const (
 		lastingHolds = 2 | 4 | 8 // user, system and batch, but not defer

@@ -1,4 +1,5 @@
-// Package maui converts Maui's configuration and state to lanai's.
+// Package maui converts Maui's configuration and state to lanai's. It reads Maui's
+// files, and writes none: the caller saves what it returns.
 package maui
 
 import (
@@ -13,7 +14,7 @@ import (
 // Result is an imported maui.cfg.
 type Result struct {
 	TOML        string
-	Config      *conf.Config // what TOML loads as
+	Config      *conf.Config // the TOML, loaded
 	Notes       []*Note      // at least one for each line that is not blank or a comment
 	Differences []string     // of behaviour, that belong to no one line
 
@@ -33,7 +34,7 @@ func Import(path string, nodes []string) (*Result, error) {
 	return convert(path, statements, nodes)
 }
 
-// maxUnknown is how many unknown lines show that a file is something else.
+// maxUnknown is how many unknown lines show that a file is not a maui.cfg.
 const maxUnknown = 1000
 
 // converter holds what has been made of the lines so far.
@@ -45,7 +46,7 @@ type converter struct {
 
 	// These settings depend on others, and are written once all are read.
 	deferred    map[string]written
-	standing    map[string]*standing
+	standing    map[string]*standingReservation
 	standingIDs []string
 	partitions  []partitionList
 	qosNames    map[string]string // of the numbers that older files use
@@ -62,7 +63,7 @@ type written struct {
 func newConverter(nodes []string) *converter {
 	return &converter{
 		out: output{byName: map[string]*table{}}, nodes: nodes,
-		deferred: map[string]written{}, standing: map[string]*standing{},
+		deferred: map[string]written{}, standing: map[string]*standingReservation{},
 		qosNames: map[string]string{}, oldLimits: map[oldLimitKey]oldLimit{},
 	}
 }

@@ -22,7 +22,8 @@ var factors = []struct{ stem, key, weight string }{
 	{"WALLTIME", "walltime", "0"}, {"PS", "core_seconds", "0"},
 }
 
-// Factors that lanai lacks. The first kind adds nothing to a waiting job in Maui.
+// These are Maui's factors that lanai lacks. In Maui, idleFactors add nothing to a
+// waiting job's priority anyway.
 var (
 	idleFactors    = strings.Fields("ATTR ATTRATTR ATTRSTATE USAGE CONSUMED REMAINING PERCENT USAGEEXECUTIONTIME SPVIOLATION TARGET TARG")
 	missingFactors = strings.Fields("BYPASS SWAP DISK UPROC UJOB TARGETQUEUETIME TARGETXFACTOR QUEUETIMETARGET XFACTORTARGET")
@@ -121,7 +122,7 @@ func (c *converter) fairshareDepth(value string, n *Note) {
 
 const mauiDefault = "Maui's default"
 
-// keepMauiDefaults writes what Maui does unasked, wherever lanai would do otherwise.
+// keepMauiDefaults writes out each of Maui's defaults that differs from lanai's.
 func (c *converter) keepMauiDefaults() {
 	ours := map[string]string{}
 	for _, s := range conf.Default().Settings() {
@@ -158,11 +159,12 @@ func (c *converter) keepMauiDefaults() {
 		}
 		if t.has("target") {
 			hasTargets[t.section] = true
-			// Unless it is written, lanai gives a kind with targets a weight.
+			// lanai would give these targets a weight by default, and Maui does not.
 			priority.fallBack(t.section+"_share", "0", mauiDefault)
 		}
 	}
-	// With no target in a kind Maui's term is 0, where lanai would give equal shares.
+	// Where no credential of a kind has a target, Maui's fairshare term is 0, but
+	// lanai would give them equal shares.
 	for _, kind := range sched.Kinds {
 		if key := string(kind) + "_share"; !hasTargets[string(kind)] && priority.has(key) && priority.byKey[key].value != "0" {
 			priority.turnOff(key, "no "+string(kind)+" has an FSTARGET")

@@ -15,8 +15,8 @@ import (
 	"lanai/sched/units"
 )
 
-// standing collects the attributes of one standing reservation.
-type standing struct {
+// standingReservation collects the attributes of one standing reservation.
+type standingReservation struct {
 	values map[string]written
 	lists  map[string][]written // access lists, whose lines add up
 	notes  []*Note
@@ -30,7 +30,7 @@ var accessKeys = []struct{ attribute, key string }{
 func (c *converter) standingAttribute(id, name, value string, n *Note) {
 	s := c.standing[id]
 	if s == nil {
-		s = &standing{values: map[string]written{}, lists: map[string][]written{}}
+		s = &standingReservation{values: map[string]written{}, lists: map[string][]written{}}
 		c.standing[id] = s
 		c.standingIDs = append(c.standingIDs, id)
 	}
@@ -84,7 +84,7 @@ func (c *converter) finishStanding() {
 }
 
 // time reads an attribute that is a duration, if it was given.
-func (s *standing) time(name string, fallback sched.Duration) (sched.Duration, error) {
+func (s *standingReservation) time(name string, fallback sched.Duration) (sched.Duration, error) {
 	w := s.values[name]
 	if w.note == nil {
 		return fallback, nil
@@ -96,7 +96,7 @@ func (s *standing) time(name string, fallback sched.Duration) (sched.Duration, e
 	return d, nil
 }
 
-func (s *standing) ignore(why string, names ...string) {
+func (s *standingReservation) ignore(why string, names ...string) {
 	for _, name := range names {
 		if n := s.values[name].note; n != nil {
 			n.notNeeded("%s", why)
@@ -105,7 +105,7 @@ func (s *standing) ignore(why string, names ...string) {
 }
 
 // set writes a key that the named attributes decide, or Maui's default if none was given.
-func (s *standing) set(key, value string, attributes ...string) {
+func (s *standingReservation) set(key, value string, attributes ...string) {
 	var sources []*Note
 	for _, name := range attributes {
 		sources = append(sources, given(s.values[name])...)
@@ -117,13 +117,9 @@ func (s *standing) set(key, value string, attributes ...string) {
 	}
 }
 
-func tomlClock(d sched.Duration) string {
-	return conf.Quote(strings.TrimSuffix(fmt.Sprintf("%02d:%02d:%02d", d/sched.Hour, d%sched.Hour/sched.Minute, d%sched.Minute), ":00"))
-}
-
 func dayName(day time.Weekday) string { return strings.ToLower(day.String()[:3]) }
 
-func (s *standing) when() error {
+func (s *standingReservation) when() error {
 	switch period := strings.ToUpper(s.values["PERIOD"].value); period {
 	case "", "DAY", "DAILY":
 		s.ignore("lanai reads it only with PERIOD=WEEK", "WSTARTTIME", "WENDTIME")
@@ -141,7 +137,7 @@ func (s *standing) when() error {
 	}
 }
 
-func (s *standing) daily() error {
+func (s *standingReservation) daily() error {
 	if list := splitList(s.values["DAYS"].value); len(list) > 0 && !slices.Contains(list, "ALL") {
 		for i, word := range list {
 			day, known := conf.ParseWeekday(word)
@@ -167,7 +163,7 @@ func (s *standing) daily() error {
 	return nil
 }
 
-func (s *standing) weekly() error {
+func (s *standingReservation) weekly() error {
 	const week = 7 * sched.Day
 	start, startErr := s.time("WSTARTTIME", 0)
 	end, endErr := s.time("WENDTIME", week)
@@ -183,7 +179,7 @@ func (s *standing) weekly() error {
 	return nil
 }
 
-func (s *standing) where(c *converter) error {
+func (s *standingReservation) where(c *converter) error {
 	properties := splitList(s.values["NODEFEATURES"].value)
 	sources := []string{"NODEFEATURES"}
 	hostCount := 0 // unknown
@@ -196,7 +192,8 @@ func (s *standing) where(c *converter) error {
 		case err != nil:
 			return err
 		case strings.ContainsAny(strings.Join(hosts, ""), "*?"):
-			// Only [node] sections take wildcards, so a property marks the nodes.
+			// A reservation's hosts cannot have wildcards. So a [node] section, which can,
+			// gives the nodes a property, and the reservation asks for that.
 			mark := "reserved-" + s.out.name
 			list.note.say("Maui matches it anywhere in a name; --nodes gives an exact list")
 			t := c.out.table("node", units.FormatHosts(hosts))
@@ -223,7 +220,7 @@ func (s *standing) where(c *converter) error {
 }
 
 // howMuch spreads Maui's tasks over nodes, since lanai reserves the same on each.
-func (s *standing) howMuch(hostCount int) error {
+func (s *standingReservation) howMuch(hostCount int) error {
 	task, err := parseResources(s.values["RESOURCES"].value)
 	if err != nil {
 		return err
@@ -287,7 +284,7 @@ func parseResources(text string) (task sched.Resources, err error) {
 	return task, nil
 }
 
-func (s *standing) who() {
+func (s *standingReservation) who() {
 	named := false
 	for _, access := range accessKeys {
 		var names []string

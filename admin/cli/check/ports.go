@@ -66,7 +66,7 @@ func holderOf(address string) (*holder, error) {
 	if err != nil {
 		return nil, err
 	}
-	sockets, err := proc.NetTCP() //nolint:staticcheck // its successor is raw netlink, for speed that one look does not need
+	sockets, err := proc.NetTCP() //nolint:staticcheck // the replacement is raw netlink, whose speed is not needed here
 	if err != nil {
 		return nil, err
 	}

@@ -79,7 +79,7 @@ func (r *Report) checkQueueNodes(s *site, q *sched.Queue) bool {
 	return false
 }
 
-// shownJobs is how many hopeless jobs are named.
+// shownJobs is how many of the jobs that can never start are named.
 const shownJobs = 10
 
 // checkJobs makes one plan, to find the jobs that the policy would never start.

@@ -5,7 +5,6 @@ package check
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"lanai/sched/units"
@@ -61,25 +60,4 @@ func (r *Report) WriteText(w io.Writer) error {
 	fmt.Fprintf(&page, "\nFaults: %d. Warnings: %d.\n", r.Count(Fault), r.Count(Warning))
 	_, err := io.WriteString(w, page.String())
 	return err
-}
-
-var plainWord = regexp.MustCompile(`^[\w./@:+-]+$`)
-
-// quote makes one shell word of text.
-func quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
-// qmgr fills names into a qmgr command. It gives no command for a name that qmgr would take apart.
-func qmgr(format string, names ...string) []string {
-	for _, name := range names {
-		if !plainWord.MatchString(name) {
-			return nil
-		}
-		format = strings.Replace(format, "%s", name, 1)
-	}
-	return []string{"qmgr -c " + quote(format)}
 }

@@ -42,7 +42,8 @@ type Cluster struct {
 	behind   atomic.Int64 // how far the clock is from the present
 	steps    int
 	jobs     map[string]*habit
-	// Readings have a source of their own, so that how many are taken changes no job.
+	// random draws the jobs, and noise the GPUs' readings. They are apart so that the
+	// number of readings taken does not change the jobs.
 	random, noise *rand.Rand
 }
 
@@ -78,7 +79,8 @@ func (c *Cluster) stride() int {
 	return 1
 }
 
-// makeFolder goes on past the temporary folder, which an empty container lacks.
+// makeFolder makes the demo's folder. It tries other places after the temporary
+// folder, which an empty container lacks.
 func makeFolder() (string, error) {
 	var errs []error
 	for _, parent := range []string{os.TempDir(), "/dev/shm", "."} {
@@ -94,7 +96,7 @@ func makeFolder() (string, error) {
 func (c *Cluster) configure() (err error) {
 	const gpusForEachUser = 8
 	c.config, err = conf.Parse(fmt.Appendf(nil, settings, gpusForEachUser*c.nodes/DefaultNodes))
-	// As keys, so that they are kept when changeparam builds the configuration anew.
+	// These are set as keys, and not as fields, so that they are kept when changeparam builds the configuration anew.
 	for _, setting := range [][2]string{
 		{"state_dir", filepath.Join(c.dir, "state")},
 		{"torque.server", c.server.Addr()},
@@ -167,6 +169,6 @@ func (c *Cluster) Run(ctx context.Context, d *daemon.Daemon) error {
 		if err := errors.Join(c.reportGPUs(), c.submit()); err != nil {
 			return err
 		}
-		_ = d.Refresh(ctx) // every view tells of a failed read
+		_ = d.Refresh(ctx) // a failed read shows as a warning in every command
 	}
 }

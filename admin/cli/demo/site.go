@@ -13,12 +13,13 @@ import (
 // The site is built of racks of DefaultNodes nodes, all alike.
 const (
 	DefaultNodes = 12
-	QuickNodes   = 200 // up to which the warm-up is over before anyone wonders
+	QuickNodes   = 200 // the most for which a full warm-up is quick
 	MaxNodes     = 10_000
 )
 
-// settings is the site's lanai.toml, less its paths. The demo has Torque read
-// at each of its own steps, and a long poll lets a step stand for all its time.
+// settings is the site's lanai.toml, without its paths. The demo has the scheduler
+// read Torque after each leap of the clock. The poll is long so that one reading of
+// a GPU is taken to hold for the whole leap.
 const settings = `
 [torque]
 wake = "off"

@@ -68,7 +68,7 @@ func (c *Cluster) submit() error {
 		}
 		nodes := c.nodes
 		if h.brief {
-			nodes = min(nodes, QuickNodes) // or their turnover alone would take a whole core
+			nodes = min(nodes, QuickNodes) // in a large cluster, replacing them would take a whole core
 		}
 		for range h.keep*nodes/DefaultNodes - counts[h] {
 			id, err := c.server.Submit(c.jobOf(h))
@@ -98,7 +98,7 @@ func (c *Cluster) jobOf(h *habit) pbssim.Job {
 	return job
 }
 
-// seedHistory gives fairshare two weeks to go on.
+// seedHistory stores two weeks of usage, so that fairshare has something to show.
 func (c *Cluster) seedHistory() error {
 	const days, coresPerGPU = 14, 8
 	now := sched.Time(c.Now().Unix())

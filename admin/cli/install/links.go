@@ -9,10 +9,11 @@ import (
 	"strings"
 )
 
-// setAside ends the name of a command of Maui's that a link has replaced.
+// setAside is the suffix given to a command of Maui's when a link replaces it.
 const setAside = ".maui"
 
-// folders lists each folder that may hold commands once, however many names it has.
+// folders lists the folders that may hold commands. One that is reached by several
+// paths is listed once.
 func (in *Installer) folders() (dirs []string) {
 	var seen []os.FileInfo
 	for _, dir := range append([]string{in.BinDir}, in.Search...) {

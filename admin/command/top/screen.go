@@ -28,7 +28,7 @@ const (
 
 var tabNames = []string{"all", "nodes", "faults", "waiting", "running", "shares"}
 
-// A caller chooses its own size, which must not cost the scheduler its memory.
+// The size is bounded, since the caller reports it and the scheduler's memory pays for it.
 const mostWidth, mostHeight = 500, 200
 
 // screen is a frame, and which part of it is in sight.
@@ -151,7 +151,7 @@ func (s *screen) overview(height int) []string {
 }
 
 // folded returns the first rows of the queue, with each run of like jobs as one,
-// so that a large array does not hide all behind it.
+// so that a large array does not hide the jobs behind it.
 func folded(jobs []Job, most int) (rows []Job) {
 	alike := func(a, b *Job) bool {
 		return a.User == b.User && a.Queue == b.Queue && a.Cores == b.Cores && a.GPUs == b.GPUs &&
@@ -194,7 +194,7 @@ func (s *screen) rows() int {
 // pageSize leaves room for the list's heading and the footer.
 func (s *screen) pageSize() int { return max(s.height-len(s.header())-2, 1) }
 
-// inSight returns the rows that are shown, whatever has become of the offset's row.
+// inSight returns the rows that are shown. The list may have shrunk since the offset was set.
 func (s *screen) inSight() (from, to int) {
 	rows, page := s.rows(), s.pageSize()
 	from = max(min(s.offset, rows-page), 0)

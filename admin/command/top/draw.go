@@ -40,7 +40,7 @@ func spread(first, second string, width int) string {
 	return first
 }
 
-// bar is empty only for nothing, and full only for everything.
+// bar draws a meter. It is empty only if nothing is held, and full only if everything is.
 func bar(c Count, width int, style lipgloss.Style) string {
 	filled := scale(c, width)
 	return faint.Render("[") + style.Render(strings.Repeat("|", filled)) + strings.Repeat(" ", width-filled) + faint.Render("]")

@@ -16,23 +16,6 @@ import (
 // everything stands for every node or job.
 const everything = "ALL"
 
-func features(n *sched.Node) []string { return slices.Concat(n.Properties, n.GPUModels) }
-
-func serves(n *sched.Node, q *sched.Queue) bool {
-	return n.HasAll(q.Properties) && (len(q.Hosts) == 0 || slices.Contains(q.Hosts, n.Name))
-}
-
-// queuesOf lists the queues whose jobs may run on a node.
-func (r *request) queuesOf(n *sched.Node) []string {
-	names := []string{}
-	for _, q := range r.view.Snapshot.Queues {
-		if serves(n, q) {
-			names = append(names, q.Name)
-		}
-	}
-	return names
-}
-
 // partition checks a partition's name, and returns "" for all of them.
 func (r *request) partition(name string) (string, error) {
 	if name == "" || name == report.AllPartitions {

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -20,7 +21,7 @@ type jobChanges struct {
 	lead string
 }
 
-func (c *jobChanges) text(p *page) {
+func (c *jobChanges) text(p *printer) {
 	switch {
 	case c.lead == "":
 		for _, id := range c.Jobs {
@@ -76,4 +77,10 @@ func refuse(jobs []*sched.Job, err error, why func(*sched.Job) string) ([]*sched
 		}
 	}
 	return kept, errors.Join(errs...)
+}
+
+// controlJobs asks Torque to do something to jobs.
+func (r *request) controlJobs(operands []string, done string, do func(ctx context.Context, actor string, ids []string) daemon.Results) (result, error) {
+	jobs, err := r.jobsToChange(operands)
+	return (&jobChanges{Action: done}).apply(jobs, err, func(ids []string) daemon.Results { return do(r.ctx, r.Caller.Name, ids) })
 }

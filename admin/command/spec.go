@@ -1,8 +1,3 @@
-// Package command is the tree of admin commands: Maui's, and a few of lanai's
-// own. The SSH prompt, one-shot SSH commands and the local socket all use it.
-//
-// A command makes one result value, which is printed as text or as JSON. To add
-// one, write a [spec] in a file of its own and name it in [specs].
 package command
 
 import (
@@ -57,14 +52,15 @@ type spec struct {
 
 	role    admin.Role // the least that may run it
 	ownJobs bool       // below Operator, it acts only on the caller's jobs
-	reads   string     // a flag with which it changes nothing, and so is for everyone
+	reads   string     // a flag that makes it read-only, and so open to every role
 	// anytime marks a command that works before Torque has been read once.
 	anytime bool
 
 	minOperands, maxOperands int // maxOperands may be many
 	// complete offers the next operand, given the flags and operands so far.
 	complete completer
-	// prepare mends arguments that would otherwise be taken for flags.
+	// prepare rewrites the arguments before they are parsed, so that an operand
+	// such as -500 is not taken for flags.
 	prepare func(args []string) []string
 
 	// define declares the command's flags, and returns the action that reads them.
@@ -79,11 +75,11 @@ type action func(r *request, operands []string) (result, error)
 
 // A result is printed by its text method, or marshalled as JSON.
 type result interface {
-	text(p *page)
+	text(p *printer)
 	head() *heading
 }
 
-// heading is embedded in every result, and filled in for the command.
+// heading is embedded in every result. The tree fills it in after the action has run.
 type heading struct {
 	Time    sched.Time `json:"time"`
 	Notices []string   `json:"notices,omitempty"`
@@ -97,7 +93,7 @@ type message struct {
 	Message string `json:"message"`
 }
 
-func (m *message) text(p *page) { p.line("%s", m.Message) }
+func (m *message) text(p *printer) { p.line("%s", m.Message) }
 
 func find(name string) *spec {
 	all := specs()

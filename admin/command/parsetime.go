@@ -2,6 +2,7 @@ package command
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -25,7 +26,8 @@ func parseTime(text string, now time.Time) (sched.Time, error) {
 	return parseTimeFrom(text, now, time.Date(now.Year(), max(now.Month()-6, time.January), 1, 0, 0, 0, 0, time.UTC))
 }
 
-// parseTimeFrom is parseTime for which a date with no year is the first such on or after a day.
+// parseTimeFrom is like parseTime, but takes a date with no year to be the first
+// such date on or after firstDay.
 func parseTimeFrom(text string, now, firstDay time.Time) (sched.Time, error) {
 	text = strings.TrimSpace(text)
 	switch {
@@ -46,7 +48,7 @@ func parseTimeFrom(text string, now, firstDay time.Time) (sched.Time, error) {
 		if err != nil {
 			continue
 		}
-		// In the hour that the clocks skip, Go picks another.
+		// For a time in the hour that summer time skips, Go silently gives another hour.
 		if written, _ := time.Parse(layout, iso); layout != time.DateOnly && !strings.Contains(layout, "Z") && written.Hour() != t.Hour() {
 			return 0, fmt.Errorf("%q is not a time that exists", text)
 		}
@@ -79,4 +81,28 @@ func parseMauiTime(text string, now, firstDay time.Time) (sched.Time, error) {
 		return 0, fmt.Errorf("%q is not a time that exists", text)
 	}
 	return sched.Time(t.Unix()), nil
+}
+
+// period reads the bounds of a report. It looks back: with no year, from is the latest
+// such date, and to the first one after that.
+func (r *request) period(from, to string) (w sched.Window, err error) {
+	w.End = r.now + 1
+	firstDay := r.clock().AddDate(-1, 0, 1)
+	if from != "" {
+		if w.Start, err = parseTimeFrom(from, r.clock(), firstDay); err != nil {
+			return w, err
+		}
+		firstDay = time.Unix(int64(w.Start), 0).In(r.view.Policy.Zone)
+	}
+	if day, err := time.ParseInLocation(time.DateOnly, to, r.view.Policy.Zone); err == nil {
+		w.End = sched.Time(day.AddDate(0, 0, 1).Unix())
+	} else if to != "" {
+		if w.End, err = parseTimeFrom(to, r.clock(), firstDay); err != nil {
+			return w, err
+		}
+	}
+	if w.End <= w.Start {
+		return w, errors.New("the period ends before it begins")
+	}
+	return w, nil
 }

@@ -7,9 +7,10 @@ import (
 	"unicode"
 
 	"lanai/sched"
+	"lanai/sched/daemon"
 )
 
-// none fills an empty cell, since Maui's readers count fields.
+// none fills an empty cell, since parsers count the fields of a row.
 const none = "[NONE]"
 
 // word makes text exactly one field of a row.
@@ -35,8 +36,10 @@ func bracketed(list []string) string {
 
 type integer interface{ ~int | ~int64 }
 
+// whole writes a whole number.
 func whole[N integer](n N) string { return strconv.FormatInt(int64(n), 10) }
 
+// decimal writes f to so many places, and never as minus zero.
 func decimal(f float64, places int) string {
 	text := strconv.FormatFloat(f, 'f', places, 64)
 	if strings.Trim(text, "-0.") == "" {
@@ -79,4 +82,30 @@ func mauiResources(r sched.Resources) string {
 		return none
 	}
 	return strings.Join(cells, "  ")
+}
+
+func shortID(j *sched.Job) string { return daemon.ShortID(j.ID) }
+
+// describePlacement reads as "n001 (8 cores, 2 GPUs), n002 (8 cores)".
+func describePlacement(p sched.Placement) string {
+	return some(mapped(p, func(s sched.Slot) string {
+		return s.Node + " (" + sched.Resources{Cores: s.Held.Cores, GPUs: s.Held.GPUs}.String() + ")"
+	}))
+}
+
+// sentence ends text with a full stop.
+func sentence(text string) string { return strings.TrimSuffix(text, ".") + "." }
+
+// marked puts a mark after an id, or a space in its place.
+func marked(id, mark string, set bool) string {
+	if set {
+		return id + mark
+	}
+	return id + " "
+}
+
+// indentLast widens the gap before a row's last cell, which follows a column that is aligned right.
+func indentLast(row []string) []string {
+	row[len(row)-1] = " " + row[len(row)-1]
+	return row
 }

@@ -11,9 +11,9 @@ import (
 	"lanai/sched/report"
 )
 
-// A booking is what Maui calls a reservation: a running job, a promise, or one
+// A reservationRow is what Maui calls a reservation: a running job, a promise, or one
 // occurrence of a reservation that an administrator made.
-type booking struct {
+type reservationRow struct {
 	ID    string `json:"id"`
 	Type  string `json:"type"`            // Job or User
 	State string `json:"state,omitempty"` // of a job
@@ -33,21 +33,21 @@ type reservationAccess struct {
 	Creator  string          `json:"creator,omitempty"`
 }
 
-func (b *booking) length() sched.Duration { return report.Until(b.Start, b.End) }
+func (b *reservationRow) length() sched.Duration { return report.Until(b.Start, b.End) }
 
-func (b *booking) hosts() []string {
+func (b *reservationRow) hosts() []string {
 	return mapped(b.Nodes, func(s sched.Slot) string { return s.Node })
 }
 
 // standingShown is how many occurrences of a standing reservation are listed, as in Maui.
 const standingShown = 2
 
-// bookings lists running jobs, then promises, then reservations.
-func (r *request) bookings() []*booking {
-	list := []*booking{}
+// reservationRows lists running jobs, then promises, then reservations.
+func (r *request) reservationRows() []*reservationRow {
+	list := []*reservationRow{}
 	job := func(j *sched.Job, w sched.Window, p sched.Placement) {
 		owner := r.rows.Owner(j)
-		list = append(list, &booking{ID: shortID(j), Type: "Job", State: report.JobState(j), Window: w, Partition: r.rows.PartitionOf(p), Nodes: p, Total: p.Total(), Owner: &owner})
+		list = append(list, &reservationRow{ID: shortID(j), Type: "Job", State: report.JobState(j), Window: w, Partition: r.rows.PartitionOf(p), Nodes: p, Total: p.Total(), Owner: &owner})
 	}
 	for _, j := range r.view.Snapshot.Jobs {
 		if j.State != sched.Waiting {
@@ -65,7 +65,7 @@ func (r *request) bookings() []*booking {
 	return list
 }
 
-func (r *request) occurrences(res *sched.Reservation) []*booking {
+func (r *request) occurrences(res *sched.Reservation) []*reservationRow {
 	nodes := sched.Placement{}
 	var partitions []string
 	for _, name := range res.Nodes {
@@ -80,26 +80,26 @@ func (r *request) occurrences(res *sched.Reservation) []*booking {
 	if partitions = distinct(partitions); len(partitions) != 1 {
 		partitions = []string{report.AllPartitions}
 	}
-	var list []*booking
+	var list []*reservationRow
 	for i, w := range res.Windows[:min(len(res.Windows), standingShown)] {
 		id := res.Name
 		if res.Standing {
 			id = fmt.Sprintf("%s.%d.0", res.Name, i)
 		}
-		list = append(list, &booking{ID: id, Type: "User", Window: w, Partition: partitions[0], Nodes: nodes, Total: nodes.Total(),
+		list = append(list, &reservationRow{ID: id, Type: "User", Window: w, Partition: partitions[0], Nodes: nodes, Total: nodes.Total(),
 			Reservation: &reservationAccess{res.Name, res.Standing, res.Each, res.ACL, res.Creator}})
 	}
 	return list
 }
 
-// selectBookings keeps those with one of the names, which may leave off the
+// selectReservations keeps those with one of the names, which may leave off the
 // number that follows the dot. No names mean all.
-func (r *request) selectBookings(names []string) ([]*booking, error) {
-	all := r.bookings()
+func (r *request) selectReservations(names []string) ([]*reservationRow, error) {
+	all := r.reservationRows()
 	if len(names) == 0 {
 		return all, nil
 	}
-	var chosen []*booking
+	var chosen []*reservationRow
 	var errs []error
 	for _, name := range distinctInOrder(slices.Clone(names)) {
 		before := len(chosen)

@@ -26,7 +26,7 @@ func Watch(ctx context.Context, terminal *admin.Terminal, out io.Writer, interva
 		tea.WithEnvironment([]string{"TERM=" + terminal.Term}), tea.WithColorProfile(profile),
 		tea.WithFPS(framesPerSecond), tea.WithoutSignalHandler())
 
-	// Quitting, unlike a cancelled program, draws the last frame and restores the terminal in order.
+	// Quit, unlike cancelling the program's context, draws the last frame and restores the terminal in order.
 	defer context.AfterFunc(ctx, program.Quit)()
 	go func() {
 		for size := range terminal.Resized {

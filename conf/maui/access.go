@@ -29,7 +29,8 @@ func (c *converter) system(a attribute, n *Note) {
 }
 
 func (c *converter) finishQOS() {
-	// A queue's default comes last, as the system's does in Maui.
+	// Maui's system-wide default QOS applies last. In lanai a queue's does, so it
+	// becomes the default of every queue.
 	queues := c.out.table(string(sched.QueueKind), sched.Everyone)
 	if system := c.deferred["QDEF"]; system.note != nil && queues.has("default_qos") {
 		system.note.notNeeded("the QDEF of CLASSCFG[DEFAULT] comes first")
@@ -57,7 +58,8 @@ func (c *converter) finishQOS() {
 	}
 }
 
-// finishPartitions turns Maui's lists, which add to the system's, into lanai's, which confine.
+// finishPartitions converts the lists of partitions. In Maui a credential's list adds
+// to the system's. In lanai it names the only partitions that the credential may use.
 func (c *converter) finishPartitions() {
 	exist := map[string]bool{conf.Quote(sched.DefaultPartition): true}
 	for _, t := range c.out.tables {
@@ -119,7 +121,8 @@ func (c *converter) finishPartitions() {
 	}
 }
 
-// finishAccounts says outright that accounts stay open to all, which lanai does not assume.
+// finishAccounts writes that any user may charge each account, as in Maui. lanai
+// refuses an account with settings that does not say who its members are.
 func (c *converter) finishAccounts() {
 	open := func(t *table) { t.fallBack("users", `["*"]`, mauiDefault) }
 	for _, t := range c.out.tables {

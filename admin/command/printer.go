@@ -18,9 +18,9 @@ import (
 	"lanai/sched/units"
 )
 
-// A page is the only way from a command to its caller. Users choose the names of
+// A printer is the only way from a command to its caller. Users choose the names of
 // their jobs and accounts, so it cleans every line that it writes.
-type page struct {
+type printer struct {
 	out   io.Writer
 	zone  *time.Location
 	color bool
@@ -30,12 +30,12 @@ type page struct {
 	start int // of the line being built
 	err   error
 
-	// Jobs that are listed together were mostly submitted together.
+	// The last date written is kept, since neighbouring jobs mostly share one.
 	lastTime sched.Time
 	lastDate string
 }
 
-const pageBuffer = 64 << 10
+const printerBuffer = 64 << 10
 
 // A tint is the parameter of an ANSI colour sequence.
 type tint string
@@ -57,7 +57,7 @@ func printableASCII(line []byte) bool {
 	return true
 }
 
-func (p *page) endLine(t tint) {
+func (p *printer) endLine(t tint) {
 	if line := p.buf[p.start:]; !printableASCII(line) {
 		p.buf = append(p.buf[:p.start], units.Printable(string(line))...)
 	}
@@ -65,12 +65,12 @@ func (p *page) endLine(t tint) {
 		p.buf = fmt.Appendf(p.buf[:p.start], "\x1b[%sm%s\x1b[0m", t, string(p.buf[p.start:]))
 	}
 	p.buf = append(p.buf, '\n')
-	if p.start = len(p.buf); p.start >= pageBuffer {
+	if p.start = len(p.buf); p.start >= printerBuffer {
 		_ = p.flush() // the last flush reports it
 	}
 }
 
-func (p *page) flush() error {
+func (p *printer) flush() error {
 	if p.err == nil && len(p.buf) > 0 {
 		_, p.err = p.out.Write(p.buf)
 	}
@@ -78,17 +78,17 @@ func (p *page) flush() error {
 	return p.err
 }
 
-func (p *page) line(format string, args ...any) { p.tinted(plain, format, args...) }
+func (p *printer) line(format string, args ...any) { p.tinted(plain, format, args...) }
 
-func (p *page) tinted(t tint, format string, args ...any) {
+func (p *printer) tinted(t tint, format string, args ...any) {
 	p.buf = fmt.Appendf(p.buf, format, args...)
 	p.endLine(t)
 }
 
-func (p *page) blank() { p.endLine(plain) }
+func (p *printer) blank() { p.endLine(plain) }
 
 // paragraph writes text after lead, breaking it between words to fit a terminal.
-func (p *page) paragraph(t tint, lead, text string) {
+func (p *printer) paragraph(t tint, lead, text string) {
 	const narrowest = 20
 	text = units.Printable(text)
 	if room := p.width - len(lead); room >= narrowest {
@@ -101,22 +101,23 @@ func (p *page) paragraph(t tint, lead, text string) {
 }
 
 // lines writes text whose line breaks are the program's own.
-func (p *page) lines(indent, text string) {
+func (p *printer) lines(indent, text string) {
 	for line := range strings.Lines(text) {
 		p.line("%s", strings.TrimRight(indent+line, " \n"))
 	}
 }
 
-func (p *page) row(columns units.Columns, cells ...string) { p.tintedRow(plain, columns, cells...) }
+// row writes cells in columns of fixed widths.
+func (p *printer) row(columns units.Columns, cells ...string) { p.tintedRow(plain, columns, cells...) }
 
-func (p *page) tintedRow(t tint, columns units.Columns, cells ...string) {
+func (p *printer) tintedRow(t tint, columns units.Columns, cells ...string) {
 	p.buf = columns.AppendRow(p.buf, utf8.RuneCountInString, cells...)
 	p.endLine(t)
 }
 
 // table writes rows in columns as wide as they need. A title that ends in ">"
 // aligns its column right.
-func (p *page) table(titles []string, rows [][]string) {
+func (p *printer) table(titles []string, rows [][]string) {
 	header := mapped(titles, func(title string) string { return strings.TrimSuffix(title, ">") })
 	columns := units.FitColumns(append([][]string{header}, rows...), utf8.RuneCountInString)
 	for i, title := range titles {
@@ -130,21 +131,21 @@ func (p *page) table(titles []string, rows [][]string) {
 	}
 }
 
-// date writes t in Maui's four words.
-func (p *page) date(t sched.Time) string {
+// date writes t as Maui does: Mon Jan  2 15:04:05.
+func (p *printer) date(t sched.Time) string {
 	if t != p.lastTime || p.lastDate == "" {
 		p.lastTime, p.lastDate = t, time.Unix(int64(t), 0).In(p.zone).Format("Mon Jan _2 15:04:05")
 	}
 	return p.lastDate
 }
 
-// stamp writes t for a record that may be read in another year.
-func (p *page) stamp(t sched.Time) string {
+// stamp writes t with its year.
+func (p *printer) stamp(t sched.Time) string {
 	return time.Unix(int64(t), 0).In(p.zone).Format(time.DateTime)
 }
 
 // json writes v, escaping the unsafe characters that JSON would let through.
-func (p *page) json(v result) error {
+func (p *printer) json(v result) error {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -169,7 +170,7 @@ func (p *page) json(v result) error {
 
 // csv writes one record. A cell that a spreadsheet would run as a formula gets
 // an apostrophe in front.
-func (p *page) csv(cells ...string) {
+func (p *printer) csv(cells ...string) {
 	safe := make([]string, len(cells))
 	for i, cell := range cells {
 		safe[i] = units.Printable(cell)

@@ -53,7 +53,7 @@ func (r *request) diagnose(w sched.Wait, node string) *diagnosis {
 		// A minute less, or it would no longer fit by the time that it is typed.
 		if fits := (e.LongestNow - sched.Minute) / sched.Minute * sched.Minute; fits > 0 {
 			d.Remedies = append(d.Remedies, fmt.Sprintf("a walltime of %s or less fits now: qalter -l walltime=%d:%02d:00 %s",
-				e.LongestNow, fits/sched.Hour, fits%sched.Hour/sched.Minute, typed(j)))
+				e.LongestNow, fits/sched.Hour, fits%sched.Hour/sched.Minute, shellID(j)))
 		}
 	}
 	d.Remedies = distinctInOrder(d.Remedies)
@@ -71,8 +71,8 @@ func (r *request) diagnose(w sched.Wait, node string) *diagnosis {
 	return d
 }
 
-// typed returns a job's id as it must be typed into a shell.
-func typed(j *sched.Job) string {
+// shellID returns a job's id as it must be typed into a shell.
+func shellID(j *sched.Job) string {
 	if id := shortID(j); strings.Contains(id, "[") {
 		return "'" + id + "'"
 	}
@@ -85,7 +85,7 @@ func (r *request) remedies(j *sched.Job, cause sched.Cause) []string {
 		var list []string
 		detail := r.view.JobDetail(j)
 		if len(detail.Holds) > 0 {
-			list = append(list, "lift lanai's hold: releasehold "+typed(j))
+			list = append(list, "lift lanai's hold: releasehold "+shellID(j))
 		}
 		if command := qrls(j, detail); command != "" {
 			list = append(list, "lift Torque's hold: "+command)
@@ -105,7 +105,7 @@ func (r *request) remedies(j *sched.Job, cause sched.Cause) []string {
 	return nil
 }
 
-func (d *diagnosis) text(p *page, verbose bool) {
+func (d *diagnosis) text(p *printer, verbose bool) {
 	list := func(t tint, title string, items []string) {
 		if len(items) > 0 {
 			p.tinted(t, "%s", title)

@@ -48,8 +48,8 @@ func (c *Config) checkAccounts() (faults Faults) {
 	return faults
 }
 
-// worthHaving reports whether a stranger could gain by, or use up, this setting of an
-// account. Only those that restrict each job on its own are harmless.
+// worthHaving reports whether a user from outside an account could gain by this setting
+// of it, or use it up. Only those that restrict each job on its own are harmless.
 func worthHaving(setting *entry) bool {
 	switch setting.name {
 	case "node_access", "partitions":
