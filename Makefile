@@ -13,7 +13,7 @@ CC_amd64 ?= x86_64-linux-gnu-gcc
 CC_arm64 ?= aarch64-linux-gnu-gcc
 
 # go-nvml wraps NVML's deprecated functions too.
-export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
 PROBE := sched/gpu/collect/probe
 RELEASE := dist/release
@@ -35,8 +35,8 @@ dist/lanai: $(PROBE)-$(HOST_ARCH) FORCE
 $(PROBE)-amd64 $(PROBE)-arm64: $(PROBE)-%: FORCE
 	@command -v $(firstword $(CC_$*)) >/dev/null || \
 		{ echo "The $* GPU probe needs the C compiler $(CC_$*): install it, or set CC_$*." >&2; exit 1; }
-	CGO_ENABLED=1 GOOS=linux GOARCH=$* CC='$(CC_$*)' $(GO) build -trimpath -buildvcs=false \
-		-ldflags '-s -w -extldflags=-Wl,-z,lazy' -o $@ ./sched/gpu/probe
+	CGO_ENABLED=1 GOOS=linux GOARCH=$* CC='$(CC_$*)' CGO_CFLAGS='$(CGO_CFLAGS)' $(GO) build -tags nvml \
+		-trimpath -buildvcs=false -ldflags '-s -w -extldflags=-Wl,-z,lazy' -o $@ ./sched/gpu/probe
 
 test:
 	$(GO) vet ./...

@@ -54,8 +54,13 @@ var build = sync.OnceValues(func() ([]byte, error) {
 			return nil, err
 		}
 	}
+	// Reading the probe's folder lets a change to it void the test's cached result.
+	if _, err := os.ReadDir("../probe"); err != nil {
+		return nil, err
+	}
 	probe := filepath.Join(buildDir, "probe")
-	if _, err := output("go", "build", "-buildvcs=false", "-ldflags=-s -w -extldflags=-Wl,-z,lazy", "-o", probe, "../probe"); err != nil {
+	if _, err := output("env", "CGO_CFLAGS=-O2 -g -Wno-deprecated-declarations",
+		"go", "build", "-tags=nvml", "-buildvcs=false", "-ldflags=-s -w -extldflags=-Wl,-z,lazy", "-o", probe, "../probe"); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(probe)

@@ -1,4 +1,4 @@
-//go:build cgo && linux && (amd64 || arm64)
+//go:build nvml && cgo && linux && (amd64 || arm64)
 
 package main
 

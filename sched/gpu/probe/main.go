@@ -1,4 +1,4 @@
-//go:build cgo && linux
+//go:build nvml && cgo && linux
 
 // Probe reads a node's GPUs through NVML and saves the report in a folder.
 // NVML cannot be loaded into a static program, so lanai carries this small
@@ -8,6 +8,10 @@
 //
 // It exits with 0 once it has saved a report, even of a fault, and with 1 if it
 // could not. Any other end is the driver's doing.
+//
+// It builds only with the tag nvml, which keeps it out of "go test ./...": go-nvml
+// wraps NVML's deprecated functions too, and the C compiler warns of each unless
+// CGO_CFLAGS has -Wno-deprecated-declarations. Package collect builds and tests it.
 package main
 
 import (
