@@ -20,6 +20,7 @@ type cluster struct {
 	nodes        []string
 	restart      func()
 	failPrologue func(bool)
+	killMOM      func(node string)
 	wakes        func() <-chan pbsproto.Wake
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -37,6 +38,7 @@ var conformance = []struct {
 	{"wake-up", checkWakeUp},
 	{"suspension", checkSuspension},
 	{"restart", checkRestart},
+	{"dead MOM", checkDeadMOM}, // last, since the MOM stays dead
 }
 
 func conform(t *testing.T, c cluster) {
@@ -60,6 +62,7 @@ func TestStandInConforms(t *testing.T) {
 				failPrologue: func(fail bool) {
 					must(t, s.UpdateNode("n001", func(n *pbssim.Node) { n.PrologueFails = fail }))
 				},
+				killMOM: func(node string) { must(t, s.UpdateNode(node, func(n *pbssim.Node) { n.MOMDead = true })) },
 				wakes: func() <-chan pbsproto.Wake {
 					w, err := pbsproto.ListenWake("127.0.0.1:0")
 					must(t, err)
@@ -80,7 +83,8 @@ func TestTorqueConforms(t *testing.T) {
 			failPrologue: func(fail bool) {
 				l.WriteFile(pbsproto.DefaultHome+"/mom_priv/prologue", "#!/bin/sh\n"+map[bool]string{true: "exit 2\n"}[fail])
 			},
-			wakes: func() <-chan pbsproto.Wake { return pbsproto.NewWakeListener(l.Listen(pbsproto.DefaultWakeAddr)).C },
+			killMOM: func(node string) { l.SignalMOM(node, syscall.SIGKILL) },
+			wakes:   func() <-chan pbsproto.Wake { return pbsproto.NewWakeListener(l.Listen(pbsproto.DefaultWakeAddr)).C },
 		})
 	})
 }
@@ -311,7 +315,7 @@ func checkRerun(c *cluster) {
 	id := c.start(c.submit("nodes=1:gpus=3"), 1, 3)
 	must(c, c.RerunJob(ctx, id))
 	c.await(id, "Q")
-	c.expect(id, "start_count", "1", "exec_gpus", pick(c, "", "", "NODE-gpu/2+NODE-gpu/1+NODE-gpu/0"))
+	c.expect(id, "start_count", "1", "exit_status", "0", "exec_gpus", pick(c, "", "", "NODE-gpu/2+NODE-gpu/1+NODE-gpu/0"))
 	c.start(c.submit("nodes=1:gpus=3"), 1, 3)
 	must(c, c.PurgeJob(ctx, id)) // 4.2 may never answer a plain delete just after a rerun
 }
@@ -484,4 +488,23 @@ func checkRestart(c *cluster) {
 	c.eventually("the node is back", func() bool { return c.nodeAttr("state") == "free" })
 	c.expect(first, "job_state", "R", "exec_gpus", "NODE-gpu/0")
 	c.expect(c.start(c.submit("nodes=1:gpus=1"), 1, 1), "exec_gpus", pick(c, "NODE-gpu/0", "NODE-gpu/0", "NODE-gpu/1"))
+}
+
+// checkDeadMOM shows that on 6.1 too an element keeps its slot if its start never reaches the MOM.
+func checkDeadMOM(c *cluster) {
+	if c.version.Major < 4 {
+		c.Skip("a real 2.5 has no second node to compare with")
+	}
+	ctx, array := c.Context(), c.submit("job_array_request:=0-1%1", "nodes=1:ppn=1")
+	first := strings.Replace(array, "[]", "[0]", 1)
+	c.await(first, "Q")
+	c.eventually("the second node is up", func() bool {
+		node, err := c.Node(ctx, c.nodes[1])
+		return err == nil && node.Get("state") == "free"
+	})
+	c.killMOM(c.nodes[1])
+	wantError(c, c.RunJob(ctx, first, pbsproto.On(pbsproto.Host{Name: c.nodes[1], Cores: 1})), pbsproto.CodeMomRejected)
+	c.await(first, "Q")
+	c.expect(first, "start_count", "1")
+	wantError(c, c.RunJob(ctx, first, c.on(1, 0)), pbsproto.CodeInvalidRequest)
 }

@@ -215,6 +215,7 @@ func (s *Server) rerun(j *job) error {
 		return refuse(pbsproto.CodeMomRejected, "Execution server rejected request")
 	}
 	s.record('R', j)
+	j.exitStatus = "0"
 	s.sendBack(j)
 	return nil
 }
