@@ -89,10 +89,11 @@ func (r *request) stampFrame(f top.Frame) *top.Frame {
 func (r *request) topFrame() *top.Frame {
 	r = r.withPlainRows()
 	nodes := r.rows.Nodes("")
-	l := r.rows.Load("")
+	l := report.LoadOf(nodes)
 	f := top.Frame{
 		Server: r.view.Server, Cores: top.Count{Held: l.Cores.Active, Total: l.Cores.Total}, GPUs: top.Count{Held: l.GPUs.Active, Total: l.GPUs.Total},
-		Nodes: mapped(nodes, r.topNode), Running: mapped(r.rows.Started(), r.topJob), Waiting: []top.Job{}, Shares: r.topShares(),
+		Nodes: mapped(nodes, r.topNode), Running: mapped(r.rows.Started(), r.topJob), Shares: r.topShares(),
+		Waiting:      make([]top.Job, 0, len(r.view.Plan.Starts)+len(r.view.Plan.Waiting)),
 		Reservations: r.topReservations(),
 	}
 	var blocked []top.Job
@@ -112,7 +113,7 @@ func (r *request) topFrame() *top.Frame {
 }
 
 func (r *request) topJob(j *sched.Job) top.Job {
-	row := r.rows.Job(j)
+	row := r.rows.BriefJob(j)
 	shown := top.Job{ID: row.ID, Name: row.Name, User: row.User, Queue: row.Queue, Cores: row.Cores, GPUs: row.GPUs, Walltime: row.Limit(), Private: row.Private}
 	if j.State != sched.Waiting {
 		shown.State, shown.End, shown.Where = j.State, j.End(), j.Placement

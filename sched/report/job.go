@@ -23,12 +23,23 @@ type Job struct {
 
 // Job returns the row of any job.
 func (r *Reader) Job(j *sched.Job) Job {
-	total := Size(j)
-	row := Job{daemon.ShortID(j.ID), j.Name, r.Owner(j), JobState(j), total.Cores, total.GPUs, j.Request.Walltime, j.Submitted, 0, r.view.Hides(j.User)}
+	row := r.BriefJob(j)
+	row.Owner = r.Owner(j)
 	if !row.Private {
 		row.Expansion = r.expansion(j)
 	}
 	return row
+}
+
+// BriefJob is [Reader.Job] without the expansion, and with only the user and the
+// queue of the owner. It asks the policy nothing, so it suits a list that is made
+// again after every cycle.
+func (r *Reader) BriefJob(j *sched.Job) Job {
+	total := Size(j)
+	return Job{
+		ID: daemon.ShortID(j.ID), Name: j.Name, Owner: sched.Owner{User: j.User, Queue: j.Queue}, State: JobState(j),
+		Cores: total.Cores, GPUs: total.GPUs, Walltime: j.Request.Walltime, Submitted: j.Submitted, Private: r.view.Hides(j.User),
+	}
 }
 
 // Limit returns the job's walltime, or sched.Endless if it has none.

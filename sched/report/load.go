@@ -21,11 +21,14 @@ type Load struct {
 	GPUs  Use `json:"gpus"`
 }
 
-// Load sums the nodes of a partition, or with "" all of them. Of a node that is
-// not up it counts only what its jobs still hold, so that no figure passes 100%.
-func (r *Reader) Load(partition string) Load {
+// Load sums the nodes of a partition, or with "" all of them.
+func (r *Reader) Load(partition string) Load { return LoadOf(r.heldNodes(partition)) }
+
+// LoadOf sums some nodes. Of a node that is not up it counts only what its jobs
+// still hold, so that no figure passes 100%.
+func LoadOf(nodes []*Node) Load {
 	var l Load
-	for _, n := range r.heldNodes(partition) {
+	for _, n := range nodes {
 		total := n.Held
 		if n.Up() {
 			total = n.Capacity
