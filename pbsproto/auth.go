@@ -164,7 +164,7 @@ func (d *dialer) askTrqauthd(ctx context.Context, c *conn) error {
 		return err
 	}
 	defer socket.Close()
-	defer bind(ctx, socket)()
+	defer interruptWhenDone(ctx, socket)()
 	host, port, _ := strings.Cut(d.address, ":")
 	_, err = fmt.Fprintf(socket, "1|%d|%s|%s|1|%d|%s|%d|%d|",
 		len(host), host, port, len(d.User), d.User, os.Getpid(), sourcePort(c))

@@ -25,21 +25,22 @@ const (
 )
 
 // Client is one connection to a server. It is safe for concurrent use, but
-// requests take turns: use several Clients to have several under way.
+// it sends one request at a time: use several Clients to have several under way.
 type Client struct {
 	cfg    Config
 	closed context.Context
 	cancel context.CancelCauseFunc
 
-	turn chan struct{} // holding it guards the fields below
-	conn *conn
-	last Info
+	// inUse is a lock that a context can give up waiting for. It guards the fields below.
+	inUse chan struct{}
+	conn  *conn
+	last  Info
 }
 
 // New returns a Client, which connects at its first request.
 func New(cfg Config) *Client {
 	closed, cancel := context.WithCancelCause(context.Background())
-	return &Client{cfg: cfg.withDefaults(), closed: closed, cancel: cancel, turn: make(chan struct{}, 1)}
+	return &Client{cfg: cfg.withDefaults(), closed: closed, cancel: cancel, inUse: make(chan struct{}, 1)}
 }
 
 // Connect connects if need be, and describes the connection. The version can
@@ -59,8 +60,8 @@ func (c *Client) ReadOnly() bool { return c.cfg.ReadOnly }
 // Close interrupts any request under way and disconnects.
 func (c *Client) Close() error {
 	c.cancel(ErrClosed)
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
+	c.inUse <- struct{}{}
+	defer func() { <-c.inUse }()
 	c.disconnect()
 	return nil
 }
@@ -72,15 +73,15 @@ func (c *Client) disconnect() {
 	}
 }
 
-// use runs step with a live connection and within the timeout, and again while
-// the server is busy or step says that its failure is worth another try.
+// use runs step on a live connection, within the timeout. It runs it again if the
+// server is busy, or if step says that its failure is worth another try.
 func (c *Client) use(ctx context.Context, step func(context.Context, *conn) (retry bool, err error)) error {
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
 	defer context.AfterFunc(c.closed, func() { interrupt(ErrClosed) })()
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.inUse <- struct{}{}:
+		defer func() { <-c.inUse }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
@@ -142,7 +143,8 @@ func (c *Client) read(ctx context.Context, build func(Version) request) (reply, 
 	return p, err
 }
 
-// change is the only way to a request that changes something.
+// change sends requests that change something. All of those come through here, so
+// that a read-only Client sends none.
 func (c *Client) change(ctx context.Context, send func(context.Context, *conn) error) error {
 	if c.cfg.ReadOnly {
 		return ErrReadOnly

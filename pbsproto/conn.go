@@ -28,9 +28,9 @@ func newConn(socket net.Conn, info Info, protocol int64) *conn {
 	return &conn{Info: info, socket: socket, reader: dis.NewReader(socket), protocol: protocol}
 }
 
-// bind makes the socket's reads and writes fail once ctx ends. Release reports
-// false if that happened, after which the socket is of no more use.
-func bind(ctx context.Context, socket net.Conn) (release func() bool) {
+// interruptWhenDone makes the socket's reads and writes fail once ctx ends.
+// Release reports false if that happened, after which the socket is of no more use.
+func interruptWhenDone(ctx context.Context, socket net.Conn) (release func() bool) {
 	return context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Unix(1, 0)) })
 }
 
@@ -38,7 +38,7 @@ func (c *conn) exchange(ctx context.Context, q request) (reply, error) {
 	if ctx.Err() != nil {
 		return reply{}, context.Cause(ctx)
 	}
-	release := bind(ctx, c.socket)
+	release := interruptWhenDone(ctx, c.socket)
 	p, err := c.roundTrip(q)
 	if !release() || c.reader.Buffered() > 0 {
 		c.broken = true

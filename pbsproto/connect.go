@@ -18,8 +18,8 @@ type Info struct {
 	User    string
 }
 
-// connect tries each server in turn. The last connection's Info, if there was
-// one, saves the server from attempts that it is known to refuse.
+// connect tries each server in turn. It begins with the way of authenticating that
+// the last connection used, if there was one, since the server refused those before it.
 func connect(ctx context.Context, cfg Config, last Info) (*conn, error) {
 	addresses, err := cfg.Addresses()
 	if err != nil {

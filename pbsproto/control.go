@@ -27,17 +27,6 @@ const (
 	SignalResume  = "resume"
 )
 
-// Command is what a Manage request does.
-type Command int
-
-// The commands.
-const (
-	CommandCreate Command = iota
-	CommandDelete
-	CommandSet
-	CommandUnset
-)
-
 // IsArray reports whether id, such as "79[].head", names a whole array.
 func IsArray(id string) bool { return strings.Contains(id, "[]") }
 
@@ -112,37 +101,4 @@ func (c *Client) RerunJob(ctx context.Context, id string) error {
 // SignalJob sends a running job a signal.
 func (c *Client) SignalJob(ctx context.Context, id, signal string) error {
 	return c.sendForJob(ctx, id, request{kind: wire.SignalJob, body: dis.AppendString(dis.AppendString(nil, id), signal)})
-}
-
-// Manage creates, deletes or changes the server, a queue or a node, as qmgr
-// does. It refuses to touch a node's gpus, since some values crash the server.
-func (c *Client) Manage(ctx context.Context, command Command, kind Kind, name string, attrs ...Attr) error {
-	for _, a := range attrs {
-		if kind == KindNode && strings.EqualFold(strings.TrimSpace(a.Name), "gpus") {
-			return fmt.Errorf("%w: changing a node's gpus can crash pbs_server; edit its nodes file", ErrUnsafe)
-		}
-	}
-	return c.send(ctx, manage(wire.Manager, command, kind, name, attrs...))
-}
-
-// SetOffline drains a node, or puts it back in service.
-func (c *Client) SetOffline(ctx context.Context, node string, offline bool) error {
-	op := OpRemove
-	if offline {
-		op = OpAdd
-	}
-	return c.setNode(ctx, node, Attr{Name: "state", Value: "offline", Op: op})
-}
-
-// SetNote sets a node's note, or with "" clears it. Torque 2.5 and 4.2 refuse
-// a note with a newline or of more than 256 bytes.
-func (c *Client) SetNote(ctx context.Context, node, note string) error {
-	return c.setNode(ctx, node, Set("note", note))
-}
-
-func (c *Client) setNode(ctx context.Context, node string, change Attr) error {
-	if !plainName(node) || node == "ALL" { // the server takes "", "ALL" and ":property" for many nodes
-		return fmt.Errorf("%w: %q is not a node's name", ErrUnsafe, node)
-	}
-	return c.Manage(ctx, CommandSet, KindNode, node, change)
 }

@@ -14,16 +14,16 @@ type want struct {
 	cores, gpus int
 }
 
-// share is what a job has on one node.
-type share struct {
+// allocation is what a job has on one node.
+type allocation struct {
 	node        *node
 	cores, gpus []int
 }
 
 func (j *job) cores() int {
 	total := 0
-	for _, sh := range j.shares {
-		total += len(sh.cores)
+	for _, alloc := range j.allocations {
+		total += len(alloc.cores)
 	}
 	return total
 }
@@ -75,23 +75,23 @@ func (s *Server) parsePart(part string) (want, error) {
 }
 
 // choose picks the lowest free cores and GPUs, and changes nothing unless the real server would leak.
-func (s *Server) choose(j *job, wants []want, flags int) ([]share, error) {
+func (s *Server) choose(j *job, wants []want, flags int) ([]allocation, error) {
 	for _, w := range wants {
 		if w.cores > w.node.Cores || w.gpus > w.node.GPUs || !s.is6() && w.gpus > w.node.usableGPUs() {
 			return nil, errNoSuchNode
 		}
 	}
-	shares := make([]share, len(wants))
+	allocations := make([]allocation, len(wants))
 	for i, w := range wants {
 		n := w.node
 		cores, gpus := n.freeCores(), s.availableGPUs(n, flags)
 		if s.nodeState(n) == "free" && len(cores) >= w.cores && len(gpus) >= w.gpus {
-			shares[i] = share{n, slices.Clone(cores[:w.cores]), gpus[:w.gpus]}
+			allocations[i] = allocation{n, slices.Clone(cores[:w.cores]), gpus[:w.gpus]}
 			continue
 		}
 		if prohibited := n.GPUs - n.usableGPUs(); s.is6() && len(gpus) < w.gpus && w.gpus <= len(gpus)+prohibited {
 			s.hazard(HazardLeak, j.id, "asked for a prohibited GPU of "+n.Name)
-			share{node: n, gpus: gpus}.count(ghost(j), true)
+			allocation{node: n, gpus: gpus}.count(leakedBy(j), true)
 		}
 		blame := ""
 		if s.is2() {
@@ -100,40 +100,41 @@ func (s *Server) choose(j *job, wants []want, flags int) ([]share, error) {
 		return nil, refuse(pbsproto.CodeUnavailable,
 			"Resource temporarily unavailable%s MSG=job allocation request exceeds currently available cluster nodes", blame)
 	}
-	return shares, nil
+	return allocations, nil
 }
 
-// ghost returns a holder, in j's name, for resources that only a restart frees.
-func ghost(j *job) *job { return &job{id: j.id} }
+// leakedBy returns a second record with j's id, to hold leaked cores and GPUs. The
+// job's own end does not free what that record holds, and only a restart does.
+func leakedBy(j *job) *job { return &job{id: j.id} }
 
-// count enters a share in the server's books, and reports whether its cores were all free.
-// A node may have shrunk since the share was chosen.
-func (sh share) count(j *job, withGPUs bool) bool {
+// count marks an allocation's cores and GPUs as taken on its node, and reports whether
+// its cores were all free. A node may have shrunk since the allocation was chosen.
+func (alloc allocation) count(j *job, withGPUs bool) bool {
 	free := true
-	for _, i := range sh.cores {
-		if i < len(sh.node.cores) && sh.node.cores[i] == nil {
-			sh.node.cores[i] = j
+	for _, i := range alloc.cores {
+		if i < len(alloc.node.cores) && alloc.node.cores[i] == nil {
+			alloc.node.cores[i] = j
 		} else {
 			free = false
 		}
 	}
-	for _, i := range sh.gpus {
-		if withGPUs && i < len(sh.node.gpus) {
-			sh.node.gpus[i].counted = append(sh.node.gpus[i].counted, j)
+	for _, i := range alloc.gpus {
+		if withGPUs && i < len(alloc.node.gpus) {
+			alloc.node.gpus[i].counted = append(alloc.node.gpus[i].counted, j)
 		}
 	}
 	return free
 }
 
-// occupy gives a job its shares.
-func (s *Server) occupy(j *job, shares []share) {
-	j.shares = shares
-	for _, sh := range shares {
-		sh.count(j, true)
-		for _, i := range sh.gpus {
-			g := &sh.node.gpus[i]
+// occupy gives a job its allocations.
+func (s *Server) occupy(j *job, allocations []allocation) {
+	j.allocations = allocations
+	for _, alloc := range allocations {
+		alloc.count(j, true)
+		for _, i := range alloc.gpus {
+			g := &alloc.node.gpus[i]
 			if len(g.users) > 0 {
-				s.hazard(HazardDoubleGPU, j.id, gpuName(sh.node, i)+" also has "+g.users[0].id)
+				s.hazard(HazardDoubleGPU, j.id, gpuName(alloc.node, i)+" also has "+g.users[0].id)
 			}
 			g.users = append(g.users, j)
 		}
@@ -142,15 +143,15 @@ func (s *Server) occupy(j *job, shares []share) {
 
 // vacate frees all that a running or suspended job has.
 func (s *Server) vacate(j *job) {
-	j.run++
+	j.generation++
 	if j.array != nil {
 		j.array.active--
 	}
 	is := func(other *job) bool { return other == j }
-	for _, sh := range j.shares {
-		sh.node.forget(is)
-		for i := range sh.node.gpus {
-			sh.node.gpus[i].users = slices.DeleteFunc(sh.node.gpus[i].users, is)
+	for _, alloc := range j.allocations {
+		alloc.node.forget(is)
+		for i := range alloc.node.gpus {
+			alloc.node.gpus[i].users = slices.DeleteFunc(alloc.node.gpus[i].users, is)
 		}
 	}
 }
@@ -158,22 +159,22 @@ func (s *Server) vacate(j *job) {
 func gpuName(n *node, index int) string { return n.Name + "-gpu/" + strconv.Itoa(index) }
 
 // describe writes exec_host and exec_gpus, each in its version's order.
-func (s *Server) describe(j *job, shares []share) {
+func (s *Server) describe(j *job, allocations []allocation) {
 	var hosts, gpus []string
-	for _, sh := range shares {
+	for _, alloc := range allocations {
 		if s.is6() {
-			hosts = append(hosts, sh.node.Name+"/"+ranges(sh.cores))
+			hosts = append(hosts, alloc.node.Name+"/"+ranges(alloc.cores))
 		} else {
 			first := len(hosts)
-			for _, i := range sh.cores {
-				hosts = append(hosts, sh.node.Name+"/"+strconv.Itoa(i))
+			for _, i := range alloc.cores {
+				hosts = append(hosts, alloc.node.Name+"/"+strconv.Itoa(i))
 			}
 			if s.is2() {
 				slices.Reverse(hosts[first:])
 			}
 		}
-		for _, i := range slices.Backward(sh.gpus) {
-			gpus = append(gpus, gpuName(sh.node, i))
+		for _, i := range slices.Backward(alloc.gpus) {
+			gpus = append(gpus, gpuName(alloc.node, i))
 		}
 	}
 	j.execHost, j.execGPUs = strings.Join(hosts, "+"), strings.Join(gpus, "+")

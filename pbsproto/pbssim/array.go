@@ -10,13 +10,13 @@ import (
 
 const (
 	maxArraySize = 1_000_000
-	idleElements = 300 // 6.1 creates no more while this many have yet to start
+	idleElements = 300 // 6.1 creates no more elements while this many have yet to start
 )
 
 type array struct {
 	entry     *job
-	slotLimit int    // zero is none
-	uncreated []int  // indices
+	slotLimit int    // zero means no limit
+	uncreated []int  // the indices of the elements that are still to be created
 	jobs      []*job // the elements created so far
 	slotQueue []*job // those held by the slot limit
 	idle      int    // not yet started

@@ -2,7 +2,6 @@ package pbssim
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"lanai/pbsproto"
@@ -12,8 +11,6 @@ import (
 var (
 	readOnlyJobAttrs = words(`Job_Owner job_state queue server ctime mtime qtime etime exec_host euser egroup start_time`)
 	alterableSizes   = words(`mem pmem vmem`) // of a running job
-	fatalSignals     = map[string]int{"HUP": 1, "INT": 2, "QUIT": 3, "KILL": 9, "USR1": 10, "USR2": 12, "TERM": 15}
-	harmlessSignals  = words(`NULL CONT STOP TSTP WINCH CHLD URG 0`)
 )
 
 // Hold puts a user's hold on a job, as qhold does.
@@ -194,82 +191,4 @@ func (s *Server) modify(q *request, j *job) error {
 		s.planEnd(j)
 	}
 	return nil
-}
-
-func (s *Server) rerun(j *job) error {
-	switch {
-	case !j.active() && j.state != completed:
-		if s.is6() {
-			return nil
-		}
-		return badState(j)
-	case j.attrs.Get("Rerunable") == "False":
-		return refuse(pbsproto.CodeNotRerunnable, "job is not rerunnable")
-	case j.state == completed:
-		s.hazard(HazardRunsAgain, j.id, "RerunJob")
-		if a := j.array; a != nil {
-			a.unended++
-			a.admitted++
-		}
-	case j.shares[0].node.MOMDead:
-		return refuse(pbsproto.CodeMomRejected, "Execution server rejected request")
-	}
-	s.record('R', j)
-	j.exitStatus = "0"
-	s.sendBack(j)
-	return nil
-}
-
-func (s *Server) signal(j *job, name string) error {
-	bare := strings.TrimPrefix(name, "SIG")
-	number, err := strconv.Atoi(bare)
-	if err != nil {
-		number = fatalSignals[bare]
-	}
-	switch {
-	case !j.active():
-		return badState(j)
-	case j.shares[0].node.MOMDead:
-		return refuse(pbsproto.CodeMomUnreachable, "Server could not connect to MOM")
-	case name == pbsproto.SignalSuspend:
-		s.suspend(j)
-	case name == pbsproto.SignalResume:
-		s.resume(j)
-	case number > 0:
-		s.finish(j, 256+number)
-	case !harmlessSignals[bare]:
-		return refuse(pbsproto.CodeUnknownSignal, "Unknown/illegal signal name")
-	}
-	return nil
-}
-
-func (s *Server) suspend(j *job) {
-	if j.state != running {
-		return
-	}
-	j.state, j.modified = suspended, s.now.Unix()
-	j.ranBefore += s.now.Sub(j.resumed)
-	j.run++
-	for _, sh := range j.shares {
-		sh.node.forget(func(other *job) bool { return other == j })
-	}
-}
-
-func (s *Server) resume(j *job) {
-	if j.state != suspended {
-		return
-	}
-	j.state, j.modified, j.resumed = running, s.now.Unix(), s.now
-	for _, sh := range j.shares {
-		// The stand-in is lenient: only a node with too few free cores is a hazard.
-		if free := sh.node.freeCores(); len(free) >= len(sh.cores) && slices.ContainsFunc(sh.cores, func(i int) bool {
-			return !slices.Contains(free, i)
-		}) {
-			sh.cores = free[:len(sh.cores)]
-		}
-		if !sh.count(j, !s.forgetsGPUs(sh.node)) {
-			s.hazard(HazardDoubleCore, j.id, "resumed on "+sh.node.Name+", which is too busy")
-		}
-	}
-	s.planEnd(j)
 }

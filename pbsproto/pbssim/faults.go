@@ -1,86 +1,10 @@
 package pbssim
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 
 	"lanai/pbsproto"
-	"lanai/pbsproto/internal/wire"
 )
-
-// Request is a type of request.
-type Request = wire.Request
-
-// The requests that a test is likely to count or disturb.
-const (
-	AnyRequest   Request = 0
-	StatusServer         = wire.StatusServer
-	StatusQueue          = wire.StatusQueue
-	StatusNode           = wire.StatusNode
-	StatusJob            = wire.StatusJob
-	SelectJobs           = wire.SelectJobs
-	SelStat              = wire.SelStat
-	SelStatAttr          = wire.SelStatAttr
-	RunJob               = wire.RunJob
-	AsyrunJob            = wire.AsyrunJob
-	ModifyJob            = wire.ModifyJob
-	DeleteJob            = wire.DeleteJob
-	RerunJob             = wire.RerunJob
-	SignalJob            = wire.SignalJob
-)
-
-// HazardKind is a kind of harm that a client can do to a real server.
-type HazardKind string
-
-// The hazards.
-const (
-	HazardCrash       HazardKind = "the server would crash"
-	HazardLeak        HazardKind = "cores or GPUs leak"
-	HazardStuckJob    HazardKind = "the job is stuck for good"
-	HazardDoubleGPU   HazardKind = "one GPU went to two jobs"
-	HazardDoubleCore  HazardKind = "one core went to two jobs"
-	HazardDoubleReply HazardKind = "two replies to one request"
-	HazardIneligible  HazardKind = "a job that was to wait has started"
-	HazardSlotLimit   HazardKind = "a start beyond an array's slot limit"
-	HazardRunsAgain   HazardKind = "a completed job was requeued"
-)
-
-// Hazard is harm that a client has done.
-type Hazard struct {
-	Kind   HazardKind
-	Object string // a job or a node
-	Detail string
-}
-
-func (h Hazard) String() string { return fmt.Sprintf("%s: %s (%s)", h.Object, h.Kind, h.Detail) }
-
-// Hazards returns the harm done so far. A good scheduler does none.
-func (s *Server) Hazards() []Hazard {
-	defer s.lock()()
-	return slices.Clone(s.hazards)
-}
-
-func (s *Server) hazard(kind HazardKind, object, detail string) {
-	s.hazards = append(s.hazards, Hazard{kind, object, detail})
-}
-
-// Requests returns how many requests of each type have arrived.
-func (s *Server) Requests() map[Request]int {
-	defer s.lock()()
-	return maps.Clone(s.requests)
-}
-
-// Changes returns how many requests have arrived that could change something.
-func (s *Server) Changes() int {
-	total := 0
-	for kind, count := range s.Requests() {
-		if kind.Changes() {
-			total += count
-		}
-	}
-	return total
-}
 
 type cut struct {
 	kind Request
@@ -89,7 +13,7 @@ type cut struct {
 
 type faults struct {
 	stopped bool
-	thawed  chan struct{} // not nil while frozen
+	frozen  bool
 	busy    int
 	cuts    []cut
 	before  func(Request, string)
@@ -101,22 +25,10 @@ func (s *Server) Busy(n int) {
 	s.faults.busy = n
 }
 
-// Freeze makes the server accept connections but answer nothing until Thaw.
-// The requests that arrive meanwhile take effect then. Jobs still end.
+// Freeze makes the server accept connections but never answer again. Jobs still end.
 func (s *Server) Freeze() {
 	defer s.lock()()
-	if s.faults.thawed == nil {
-		s.faults.thawed = make(chan struct{})
-	}
-}
-
-// Thaw undoes Freeze.
-func (s *Server) Thaw() {
-	defer s.lock()()
-	if s.faults.thawed != nil {
-		close(s.faults.thawed)
-		s.faults.thawed = nil
-	}
+	s.faults.frozen = true
 }
 
 // CutReply makes the server carry out the next request of a type, send only a
@@ -159,7 +71,7 @@ func (s *Server) Stop() {
 	s.DropConnections()
 }
 
-// Restart stops the server if need be, and starts it again. Leaks are mended,
+// Restart stops the server if need be, and starts it again. Leaked cores come free,
 // and before 6.1 the server forgets which virtual GPUs its running jobs have.
 func (s *Server) Restart() error {
 	s.Stop()

@@ -89,10 +89,10 @@ func (n *node) usableGPUs() int {
 
 // availableGPUs lists, lowest first, the GPUs that the server would give to a job with these flags.
 func (s *Server) availableGPUs(n *node, flags int) []int {
-	shares := flags%flagResetErrors == flagShared && !s.is6()
+	allocations := flags%flagResetErrors == flagShared && !s.is6()
 	var available []int
 	for i, g := range n.gpus {
-		if g.mode != "Prohibited" && (len(g.counted) == 0 || shares && g.mode == "Default") {
+		if g.mode != "Prohibited" && (len(g.counted) == 0 || allocations && g.mode == "Default") {
 			available = append(available, i)
 		}
 	}

@@ -30,8 +30,6 @@ const (
 )
 
 type job struct {
-	firstStart int64 // of a checkpointed job, which its status goes on showing
-
 	id, name, user, group string
 	rank                  int
 	queue                 *queue
@@ -42,18 +40,20 @@ type job struct {
 
 	created, queued, modified, eligible, notBefore, started, completed int64
 
-	runTime      time.Duration // zero is until it is ended
+	firstStart int64 // of a checkpointed job, whose status goes on showing it
+
+	runTime      time.Duration // zero means that it runs until something ends it
 	overruns     bool
 	prologueExit int
 	endStatus    int
 	starts       int
-	run          int // changes whenever a planned end stops applying
+	generation   int // rises whenever a timer that was set for the job no longer applies
 	ranBefore    time.Duration
 	resumed      time.Time
 	launched     bool // the MOM has taken it
-	stuck        bool
+	stuck        bool // it never ends, as happens on 6.1 when its destination names a host twice
 	exitStatus   string
-	shares       []share
+	allocations  []allocation
 	execHost     string
 	execGPUs     string
 
@@ -91,16 +91,7 @@ func (s *Server) JobIDs(states string) []string {
 
 // End makes a running job's script exit.
 func (s *Server) End(id string, exitStatus int) error {
-	defer s.lock()()
-	j, err := s.job(id)
-	if err != nil {
-		return err
-	}
-	if !j.active() {
-		return badState(j)
-	}
-	s.finish(j, exitStatus)
-	return nil
+	return s.whileActive(id, func(j *job) { s.finish(j, exitStatus) })
 }
 
 func (s *Server) job(id string) (*job, error) {
@@ -152,7 +143,7 @@ func (s *Server) settle(j *job) {
 
 // planEnd arranges for a job that has just started or resumed to end.
 func (s *Server) planEnd(j *job) {
-	j.run++
+	j.generation++
 	length, status := j.runTime, j.endStatus
 	seconds, _ := parseSeconds(j.attrs.Resource(resourceList, "walltime"))
 	if limit := time.Duration(seconds) * time.Second; limit > 0 && !j.overruns && (length == 0 || length > limit) {
@@ -164,9 +155,9 @@ func (s *Server) planEnd(j *job) {
 	if length == 0 {
 		return
 	}
-	run := j.run
+	generation := j.generation
 	s.after(max(0, length-j.ranBefore-s.now.Sub(j.resumed)), func() {
-		if j.run == run {
+		if j.generation == generation {
 			s.finish(j, status)
 		}
 	})
@@ -177,9 +168,9 @@ func (s *Server) finish(j *job, status int) {
 	if j.stuck {
 		return
 	}
-	if first, run := j.shares[0].node, j.run; first.MOMDead {
+	if first, generation := j.allocations[0].node, j.generation; first.MOMDead {
 		first.whenBack = append(first.whenBack, func() {
-			if j.run == run {
+			if j.generation == generation {
 				s.finish(j, status)
 			}
 		})
@@ -193,34 +184,10 @@ func (s *Server) finish(j *job, status int) {
 	s.retire(j)
 }
 
-// requeue sends a job that has been started back to its queue.
-func (s *Server) requeue(j *job) {
-	if j.active() {
-		s.vacate(j)
-	}
-	j.state, j.execHost, j.completed, j.launched = queued, "", 0, false
-	if s.is2() {
-		j.execGPUs = ""
-	}
-	s.settle(j)
-}
-
-// sendBack requeues a job that its MOM has given up.
-func (s *Server) sendBack(j *job) {
-	if s.is6() && j.active() {
-		j.freeSlot()
-	}
-	s.requeue(j)
-	if s.is4() {
-		j.execGPUs = ""
-	}
-	s.wake(pbsproto.WakeJobEnd)
-}
-
 // retire does what follows a job's completion, whether it ran or not.
 func (s *Server) retire(j *job) {
 	j.state, j.modified = completed, s.now.Unix()
-	j.run++
+	j.generation++
 	s.reviewDependents(j)
 	if j.array != nil {
 		s.elementDone(j)
@@ -230,9 +197,9 @@ func (s *Server) retire(j *job) {
 		fallback = "300"
 	}
 	keep, _ := strconv.Atoi(cmp.Or(j.queue.attrs.Get("keep_completed"), s.attrs.Get("keep_completed"), fallback))
-	run := j.run
+	generation := j.generation
 	s.after(time.Duration(keep)*time.Second, func() {
-		if j.run == run && j.state == completed {
+		if j.generation == generation && j.state == completed {
 			s.purge(j)
 		}
 	})
@@ -245,4 +212,18 @@ func (s *Server) purge(j *job) {
 		// A new slice, since a caller may be in the middle of eachJob.
 		s.order = slices.DeleteFunc(slices.Clone(s.order), func(j *job) bool { return j.purged })
 	}
+}
+
+// whileActive does something to a running or suspended job, and refuses any other.
+func (s *Server) whileActive(id string, do func(*job)) error {
+	defer s.lock()()
+	j, err := s.job(id)
+	if err != nil {
+		return err
+	}
+	if !j.active() {
+		return badState(j)
+	}
+	do(j)
+	return nil
 }

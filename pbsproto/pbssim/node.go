@@ -130,7 +130,7 @@ func (n *node) freeCores() []int {
 	return free
 }
 
-// forget drops the server's record of what some jobs hold here.
+// forget marks the cores and GPUs of the matching jobs as free.
 func (n *node) forget(gone func(*job) bool) {
 	for i, j := range n.cores {
 		if j != nil && gone(j) {

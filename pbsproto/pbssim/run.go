@@ -19,30 +19,30 @@ func (s *Server) runJob(q *request, j *job) error {
 	if err := s.checkRunnable(j); err != nil {
 		return err
 	}
-	shares, err := s.allocate(j, q.text)
+	allocations, err := s.allocate(j, q.text)
 	if err != nil {
 		return err
 	}
 	if j.holds != "" || j.state == waiting || !j.queue.started() {
 		s.hazard(HazardIneligible, j.id, "state "+j.state+" in queue "+j.queue.name)
 	}
-	s.describe(j, shares)
-	s.occupy(j, shares)
+	s.describe(j, allocations)
+	s.occupy(j, allocations)
 	j.state, j.started, j.modified, j.exitStatus = running, s.now.Unix(), s.now.Unix(), ""
 	j.resumed, j.ranBefore = s.now, 0
 	j.starts++
-	j.run++
+	j.generation++
 	if j.array != nil {
 		s.elementStarted(j)
 	}
 
-	run, delay := j.run, shares[0].node.MOMDelay
+	generation, delay := j.generation, allocations[0].node.MOMDelay
 	if delay > 0 && q.kind == wire.AsyrunJob {
-		s.after(delay, func() { _ = s.launch(j, run) })
+		s.after(delay, func() { _ = s.launch(j, generation) })
 		return nil
 	}
 	if delay > 0 {
-		mom := &shares[0].node.mom
+		mom := &allocations[0].node.mom
 		s.unlock()
 		mom.Lock()
 		select {
@@ -52,7 +52,7 @@ func (s *Server) runJob(q *request, j *job) error {
 		mom.Unlock()
 		s.lock()
 	}
-	if err := s.launch(j, run); q.kind == wire.RunJob {
+	if err := s.launch(j, generation); q.kind == wire.RunJob {
 		return err
 	}
 	return nil
@@ -70,8 +70,8 @@ func (s *Server) checkRunnable(j *job) error {
 	return nil
 }
 
-// allocate finds the shares for a start, and does the harm that the real server would.
-func (s *Server) allocate(j *job, destination string) ([]share, error) {
+// allocate finds the allocations for a start, and does the harm that the real server would.
+func (s *Server) allocate(j *job, destination string) ([]allocation, error) {
 	if destination == "" {
 		if s.is4() && j.attrs.Resource(resourceList, "procs") != "" {
 			s.hazard(HazardLeak, j.id, "empty destination for a procs job")
@@ -90,13 +90,13 @@ func (s *Server) allocate(j *job, destination string) ([]share, error) {
 		return nil, errNoSuchNode
 	}
 	flags := gpuFlags(j, destination)
-	shares, err := s.choose(j, wants, flags)
+	allocations, err := s.choose(j, wants, flags)
 	if err != nil {
 		return nil, err
 	}
 	leak := func() {
-		for _, sh := range shares {
-			sh.count(ghost(j), false)
+		for _, alloc := range allocations {
+			alloc.count(leakedBy(j), false)
 		}
 	}
 	if j.elements != nil {
@@ -106,7 +106,7 @@ func (s *Server) allocate(j *job, destination string) ([]share, error) {
 	}
 	if a := j.array; a != nil && a.slotLimit > 0 && a.slotsUsed >= a.slotLimit {
 		s.hazard(HazardSlotLimit, j.id, "the limit is "+strconv.Itoa(a.slotLimit))
-		s.describe(j, shares)
+		s.describe(j, allocations)
 		if s.is2() {
 			leak()
 		}
@@ -118,18 +118,18 @@ func (s *Server) allocate(j *job, destination string) ([]share, error) {
 	if strings.Contains(destination, ":gpus=") {
 		j.attrs = with(j.attrs, number("gpu_flags", flags))
 	}
-	return shares, nil
+	return allocations, nil
 }
 
 // launch is the MOMs' part of a start.
-func (s *Server) launch(j *job, run int) error {
-	if j.run != run {
+func (s *Server) launch(j *job, generation int) error {
+	if j.generation != generation {
 		return nil
 	}
-	dead := slices.IndexFunc(j.shares, func(sh share) bool { return sh.node.MOMDead })
+	dead := slices.IndexFunc(j.allocations, func(alloc allocation) bool { return alloc.node.MOMDead })
 	switch {
 	case dead == 0:
-		j.shares[0].node.knownDead = true
+		j.allocations[0].node.knownDead = true
 		s.requeue(j)
 		return refuse(pbsproto.CodeMomRejected, "Execution server rejected request MSG=cannot send job to mom")
 	case dead > 0:
@@ -137,7 +137,7 @@ func (s *Server) launch(j *job, run int) error {
 		return refuse(pbsproto.CodeSisterFailed, "cannot send join job to all sisters")
 	}
 	s.record('S', j)
-	if wait := j.shares[0].node.PrologueTime; wait > 0 {
+	if wait := j.allocations[0].node.PrologueTime; wait > 0 {
 		start := j.starts
 		s.after(wait, func() {
 			if j.active() && j.starts == start {
@@ -154,9 +154,9 @@ func (s *Server) launch(j *job, run int) error {
 func (s *Server) endPrologues(j *job) {
 	exit := 0
 	switch {
-	case slices.ContainsFunc(j.shares, func(sh share) bool { return sh.node.PrologueFails }):
+	case slices.ContainsFunc(j.allocations, func(alloc allocation) bool { return alloc.node.PrologueFails }):
 		exit = 2
-	case j.shares[0].node.PrologueAborts:
+	case j.allocations[0].node.PrologueAborts:
 		exit = 1
 	case j.attrs.Resource(resourceList, "prologue") != "":
 		exit = j.prologueExit

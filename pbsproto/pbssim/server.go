@@ -62,8 +62,8 @@ type Server struct {
 	stop     context.CancelFunc
 	workers  sync.WaitGroup
 	wakes    chan pbsproto.Wake
-	rearm    chan struct{} // the earliest event has changed
-	oneByOne sync.Mutex    // 2.5 has a single thread
+	rearm    chan struct{} // tells the timer that the earliest event has changed
+	oneByOne sync.Mutex    // held during a request on 2.5, which has a single thread
 
 	mu       sync.Mutex // take it with lock
 	now      time.Time

@@ -14,7 +14,7 @@ import (
 	"lanai/pbsproto/pbssim"
 )
 
-// What the stand-in shares with real servers is checked by pbsproto's conformance suite.
+// What the stand-in allocations with real servers is checked by pbsproto's conformance suite.
 
 type fixture struct {
 	testing.TB

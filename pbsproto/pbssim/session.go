@@ -82,7 +82,7 @@ func (s *Server) serve(c *session) {
 			if !s.answer(c, q) {
 				return
 			}
-		case s.is6(): // says nothing to what it cannot decode
+		case s.is6(): // 6.1 does not answer what it cannot decode
 		default:
 			if _, err := c.socket.Write(s.encodeReply(c, err)); err != nil || s.is2() {
 				return
@@ -95,14 +95,11 @@ func (s *Server) serve(c *session) {
 func (s *Server) answer(c *session, q *request) bool {
 	unlock := s.lock()
 	s.requests[q.kind]++
-	thawed, before := s.faults.thawed, s.faults.before
+	frozen, before := s.faults.frozen, s.faults.before
 	unlock()
-	if thawed != nil {
-		select {
-		case <-thawed:
-		case <-s.ctx.Done():
-			return false
-		}
+	if frozen {
+		<-s.ctx.Done()
+		return false
 	}
 	if before != nil {
 		before(q.kind, q.id)

@@ -42,15 +42,15 @@ func (s *Server) show(q *request, r *replyBody, kind pbsproto.Kind, name string,
 		return err
 	}
 	if wants("total_jobs") || wants("state_count") {
-		attrs = append(attrs, s.census(own)...)
+		attrs = append(attrs, s.stateCounts(own)...)
 	}
 	attrs = slices.DeleteFunc(attrs, func(a pbsproto.Attr) bool { return !wants(a.Name) })
 	r.object(kind, name, s.visible(q, kind, attrs))
 	return nil
 }
 
-// census counts the jobs in a queue, or with nil in the server.
-func (s *Server) census(q *queue) pbsproto.Attrs {
+// stateCounts counts the jobs in a queue, or with nil in the server.
+func (s *Server) stateCounts(q *queue) pbsproto.Attrs {
 	var total int
 	var counts ['Z']int
 	for j := range s.eachJob {

@@ -12,8 +12,8 @@ import (
 // node's clock being a little ahead of the scheduler's.
 const exitGrace = 5 * time.Second
 
-// Slot is what the scheduler knows of one GPU index.
-type Slot struct {
+// Occupancy says whether a job has one GPU, or when one last had it.
+type Occupancy struct {
 	Held     bool      // by a job, now
 	Released time.Time // when its last job ended; zero if none is known
 
@@ -40,7 +40,7 @@ type Verdict struct {
 
 // Assessment says what a node can safely be asked for.
 type Assessment struct {
-	Verdicts []Verdict // one for each slot
+	Verdicts []Verdict // by GPU index
 
 	// Next lists the indices that Torque would hand out now, in its order, as
 	// far as the first bad one. Its length is how many GPUs can be given out.
@@ -50,29 +50,29 @@ type Assessment struct {
 	Capacity int
 }
 
-// Assess judges a node from its merged report. There is one slot for each GPU
-// in the nodes file.
+// Assess judges a node from its merged report. There is one Occupancy for each
+// GPU in the nodes file.
 //
 // Torque always hands out the lowest free indices, so a bad GPU that no job
 // holds also bars those above it.
-func (r Report) Assess(slots []Slot) Assessment {
-	a := Assessment{Verdicts: make([]Verdict, len(slots))}
+func (r Report) Assess(gpus []Occupancy) Assessment {
+	a := Assessment{Verdicts: make([]Verdict, len(gpus))}
 	firstBad, firstFreeBad := Unknown, Unknown
-	for index, slot := range slots {
-		v := r.judge(index, slot)
+	for index, occupancy := range gpus {
+		v := r.judge(index, occupancy)
 		switch v.Condition {
 		case Faulty, Stray:
 			if firstBad == Unknown {
 				firstBad = index
 			}
-			if firstFreeBad == Unknown && !slot.Held {
+			if firstFreeBad == Unknown && !occupancy.Held {
 				firstFreeBad = index
 			}
 		case Usable:
 			if firstBad == Unknown {
 				a.Capacity++
 			}
-			if slot.Held {
+			if occupancy.Held {
 				break
 			}
 			if firstFreeBad == Unknown {
@@ -86,7 +86,7 @@ func (r Report) Assess(slots []Slot) Assessment {
 	return a
 }
 
-func (r Report) judge(index int, slot Slot) Verdict {
+func (r Report) judge(index int, occupancy Occupancy) Verdict {
 	d, found := r.Device(index)
 	switch {
 	case d.Skipped:
@@ -101,7 +101,7 @@ func (r Report) judge(index int, slot Slot) Verdict {
 		return Verdict{Faulty, cmp.Or(d.Cause, "reported sick")}
 	case d.Mode == Prohibited:
 		return Verdict{Faulty, "compute mode is prohibited, and Torque does not know it"}
-	case d.Processes > 0 && !slot.Held && !slot.AllowStray && r.Time.After(slot.Released.Add(exitGrace)):
+	case d.Processes > 0 && !occupancy.Held && !occupancy.AllowStray && r.Time.After(occupancy.Released.Add(exitGrace)):
 		return Verdict{Stray, "in use outside any job: " + d.DescribeProcesses()}
 	}
 	return Verdict{Condition: Usable}

@@ -11,8 +11,8 @@ import (
 // node draws a node with a letter for each GPU: . sound, s sick, p running a
 // process, x prohibited as Torque knows, y prohibited unknown to Torque, - missing.
 // A capital, or H for a sound one, is held by a job.
-func node(picture string) (Report, []Slot) {
-	r, slots := healthy(len(picture)), make([]Slot, len(picture))
+func node(picture string) (Report, []Occupancy) {
+	r, slots := healthy(len(picture)), make([]Occupancy, len(picture))
 	for i, c := range picture {
 		slots[i].Held = 'A' <= c && c <= 'Z'
 		switch d := &r.Devices[i]; c {
@@ -93,7 +93,7 @@ func TestProcessOfAnEndedJobIsNoStray(t *testing.T) {
 
 func TestAllowingStraysStillAvoidsTheSick(t *testing.T) {
 	r, _ := node("ps")
-	if got := r.Assess([]Slot{{AllowStray: true}, {AllowStray: true}}).Next; !slices.Equal(got, []int{0}) {
+	if got := r.Assess([]Occupancy{{AllowStray: true}, {AllowStray: true}}).Next; !slices.Equal(got, []int{0}) {
 		t.Errorf("got %v, want GPU 0 alone", got)
 	}
 }

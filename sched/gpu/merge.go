@@ -10,7 +10,7 @@ import (
 const DefaultMaxAge = 5 * time.Minute
 
 // Merge joins lanai's report of a node with Torque's own. Either may be the
-// zero Report. Lanai's leads, since only it knows of health and processes.
+// zero Report. Lanai's has precedence, since only it tells of health and processes.
 //
 // A report whose time is further than maxAge from now is stale. It still says
 // what the GPUs are, but their use and health become unknown.

@@ -1,4 +1,4 @@
-// Package gpu models the GPUs of one node: what they are, how they fare, and
+// Package gpu models the GPUs of one node: what they are, their health and use, and
 // how many of them Torque can safely hand out. It has no clock and does no I/O.
 //
 // A scheduler reads a node with ParseVarattr and ParseTorqueStatus, joins the

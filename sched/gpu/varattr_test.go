@@ -111,7 +111,7 @@ func FuzzParseVarattr(f *testing.F) {
 			return
 		}
 		again, err := ParseVarattr(r.Varattr())
-		slots := make([]Slot, 8)
+		slots := make([]Occupancy, 8)
 		if err != nil || r.Assess(slots).Capacity != again.Assess(slots).Capacity {
 			t.Errorf("%+v became %+v, %v", r, again, err)
 		}

@@ -24,7 +24,7 @@ type host struct {
 
 // gpuUse is what decides, beside their health, which of a node's GPUs may be given out.
 type gpuUse struct {
-	slots []gpu.Slot
+	slots []gpu.Occupancy
 	// forgotten is the lowest index that a job uses although the server counts it
 	// as free, or len(slots). The server would hand it out before any above it.
 	forgotten   int
@@ -145,7 +145,7 @@ func (j *Job) slotOn(node string) sched.Resources {
 func (h *host) translateGPUs(n *Node, held int64, v view) (causes []string) {
 	count := int(n.Capacity.GPUs)
 	n.GPUs = make([]NodeGPU, count)
-	n.use = gpuUse{slots: make([]gpu.Slot, count), forgotten: count}
+	n.use = gpuUse{slots: make([]gpu.Occupancy, count), forgotten: count}
 	onNode := func(gpus []GPU, visit func(index int)) {
 		for _, g := range gpus {
 			if g.Node == n.Name && g.Index < count {

@@ -25,7 +25,7 @@ func Load(dir string) (gpu.Report, error) {
 	return r, nil
 }
 
-// Save replaces the report in dir in one step. Writers must take turns.
+// Save replaces the report in dir in one step. Only one process may call it at a time.
 func Save(dir string, r gpu.Report) error {
 	if earlier, err := Load(dir); err == nil {
 		r = r.Recalling(earlier)

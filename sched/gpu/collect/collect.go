@@ -114,7 +114,8 @@ func (c Collector) probe(lock *os.File, deadline time.Time) (gpu.Report, error) 
 	return cache.Load(c.Dir)
 }
 
-// lastReport stands in for a probe that has been running for so long.
+// lastReport is the answer while a probe is still running: the last report if that
+// is recent, and otherwise one that says that the driver hangs.
 func (c Collector) lastReport(running time.Duration) gpu.Report {
 	last, err := cache.Load(c.Dir)
 	if err == nil && running < c.HangLimit && time.Since(last.Time).Abs() < gpu.DefaultMaxAge {

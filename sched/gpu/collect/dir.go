@@ -9,7 +9,8 @@ import (
 	"syscall"
 )
 
-// defaultDir is for root a place that no one else can write, and that a reboot empties.
+// defaultDir returns the user's cache folder. Root's is in /run, where no one else can
+// write, and which a reboot empties.
 func defaultDir() string {
 	if uid := os.Geteuid(); uid != 0 {
 		return filepath.Join(os.TempDir(), fmt.Sprintf("lanai-gpu-%d", uid))

@@ -23,8 +23,8 @@ var modes = map[nvml.ComputeMode]gpu.Mode{
 	nvml.COMPUTEMODE_EXCLUSIVE_PROCESS: gpu.ExclusiveProcess,
 }
 
-// ailments are the answers, to any question, that say the GPU itself has failed.
-var ailments = map[nvml.Return]string{
+// failures are the errors, from any call, that mean that the GPU itself has failed.
+var failures = map[nvml.Return]string{
 	nvml.ERROR_GPU_IS_LOST:        "lost (fallen off the bus)",
 	nvml.ERROR_RESET_REQUIRED:     "needs a reset",
 	nvml.ERROR_INSUFFICIENT_POWER: "power cables not attached",
@@ -66,13 +66,14 @@ func (r *reading) sick(cause string) {
 
 // answered reports whether a call succeeded, and notes a failed GPU.
 func (r *reading) answered(ret nvml.Return) bool {
-	if cause, failed := ailments[ret]; failed {
+	if cause, failed := failures[ret]; failed {
 		r.sick(cause)
 	}
 	return ret == nvml.SUCCESS
 }
 
-// essential is answered for a call that no working GPU fails, though it may refuse it.
+// essential is like answered, for a call that a working GPU may refuse but never fails.
+// Any other error marks the GPU sick.
 func (r *reading) essential(ret nvml.Return, failure string) bool {
 	if r.answered(ret) {
 		return true
