@@ -37,8 +37,8 @@ type Promise struct {
 	// GiveUp is set on the provisional promise of a preemptible job. It is dropped if
 	// preemptors push it back to later than this.
 	GiveUp Time `json:"give_up,omitempty"`
-	// AtLimit marks a promise to a job that was waiting at a limit. It does not count towards the depth.
-	AtLimit bool `json:"at_limit,omitempty"`
+	// Starved marks a promise that was made outside the depth, to a job that its turn would not have helped.
+	Starved bool `json:"starved,omitempty"`
 }
 
 // Delay records a promise that could not be kept.

@@ -31,3 +31,19 @@ func (c *cycle) backfill(level fit.Level) {
 		}
 	}
 }
+
+// startPastSoftLimits is backfill within the hard limits. The promised jobs go first.
+func (c *cycle) startPastSoftLimits() {
+	for _, p := range c.carried {
+		if w := p.candidate; w.competes() && w.booking != nil && w.HasSoftLimit {
+			c.profile.Cancel(w.info(), w.booking)
+			if b := c.profile.FitNow(w.info(), fit.Hard, nil); b != nil {
+				c.start(w, b)
+				c.forgetFailures()
+			} else {
+				c.profile.Book(w.info(), w.booking)
+			}
+		}
+	}
+	c.backfill(fit.Hard)
+}

@@ -20,7 +20,8 @@ type candidate struct {
 
 	starts   bool
 	promised bool // its booking outlives the cycle
-	atLimit  bool // it got its promise while it waited at a limit
+	starved  bool // its promise is one outside the depth; see starvation.go
+	atLimit  bool // it has such a promise, and is at a limit now
 	unseen   bool // a limit on waiting jobs sets it aside
 	owed     bool // its credentials are well below their shares
 

@@ -114,7 +114,7 @@ func (c *cycle) advancePromises(carried []carriedPromise, jobs whose) {
 	defer c.forgetFailures()
 	for _, p := range carried {
 		if whose(p.Owner.Preemptor) == jobs && (p.promised || p.giveUp != 0) {
-			p.atLimit = p.was.AtLimit
+			p.starved = p.was.Starved
 			c.advance(p.candidate)
 		}
 	}
@@ -123,7 +123,7 @@ func (c *cycle) advancePromises(carried []carriedPromise, jobs whose) {
 func (c *cycle) advance(w *candidate) {
 	b := w.booking
 	c.profile.Cancel(w.info(), b)
-	if now := c.profile.FitNow(w.info(), fit.Hard, nil); now != nil {
+	if now := c.profile.FitNow(w.info(), fit.Soft, nil); now != nil {
 		b = now
 	}
 	if b.Start == c.now {
@@ -131,7 +131,7 @@ func (c *cycle) advance(w *candidate) {
 		return
 	}
 	if before := b.Start - sched.Time(c.slackOf(w.info())); before > c.now && !c.awaitsVictims(w) {
-		if sooner := c.findWithSlack(w.info(), before, fit.Hard); sooner != nil && sooner.Start > c.now {
+		if sooner := c.findWithSlack(w.info(), before, fit.Soft); sooner != nil && sooner.Start > c.now {
 			b = sooner
 		}
 	}

@@ -25,33 +25,35 @@ func (c *cycle) run() {
 	// 3. Book the promises of earlier cycles before anything can take their place.
 	c.keepPromises(carried.firm)
 
-	// 4. Suspended jobs have had their turn already, so they go before all that have not started.
-	c.resume()
-
-	// 5. Promised preemptors take the nodes that their victims have left, before any
+	// 4. Promised preemptors take the nodes that their victims have left, before any
 	// other job is offered them.
 	c.advancePromises(carried.firm, preemptors)
 
-	// 6. Apply the limits on waiting jobs. A job with a promise is exempt, so this comes after those.
+	// 5. Apply the limits on waiting jobs. A job with a promise is exempt, so this comes after those.
 	c.limitWaitingJobs()
 
-	// 7. The other preemptors start or make room. They may break only provisional promises,
-	// which are therefore booked after them.
+	// 6. The other preemptors start or make room. Only firm promises stand in their way.
 	c.preempt()
+
+	// 7. Preemptible jobs get back what the preemptors have left of their places: first the
+	// suspended ones, which have had their turn already, then those with provisional promises.
+	c.resume()
 	c.keepProvisional(carried.provisional)
 
 	// 8. Promised jobs have the first choice of whatever has come free early.
 	c.advancePromises(carried.firm, others)
 	c.advancePromises(carried.provisional, others)
 
-	// 9. Start jobs in order of priority. The first that cannot start gets a promise.
+	// 9. Start jobs in order of priority. The first that cannot start gets a promise, and
+	// so does one that higher jobs would otherwise keep from ever having its turn.
 	c.startInOrder()
+	c.promisePassedOver()
 
 	// 10. The rest fill the gaps around all that is booked. Jobs past a soft limit come
 	// last, because they may have only what nobody else can use.
 	c.orderBackfill()
 	c.backfill(fit.Soft)
-	c.backfill(fit.Hard)
+	c.startPastSoftLimits()
 
 	// 11. Write down why each job that is left waits, and when to plan again.
 	c.publish()
@@ -78,10 +80,14 @@ type cycle struct {
 	profile fit.Profile
 	opened  bool // the profile is filled in; an idle cluster's is not until a question needs it
 
+	resumptions []resumption
+	starving    []*candidate // those of closed node pools, highest first
+
 	pools      []poolState // by the node pool's ID
 	limitLines []limitLine // by the limit counter's ID
 	// someUnseen is set once a limit on waiting jobs has set a job aside.
-	someUnseen bool
+	someUnseen    bool
+	youngestNoted bool // in limitLines
 
 	noFitNow, noFitEver fit.NoFitCache
 	preemptorsAlone     preemptorsAlone
@@ -91,14 +97,14 @@ type cycle struct {
 
 // poolState is what one node pool has given out in a cycle.
 type poolState struct {
-	// How many jobs have a booking of each kind. Only promised counts towards the depth.
-	promised, distant, atLimits int
+	// How many jobs have a promise of each kind. Only promised counts towards the depth.
+	promised, distant, starvedAtLimits, passedOver, passedOverPreemptible int
 
-	firstWaiting *sched.Job // the highest job that does not start
-	closed       bool       // the jobs from here on can only backfill
-	gaveUp       bool       // a provisional promise was given up in this cycle
-	indefinite   bool       // a job is booked behind one that has no walltime
-	reclaims     int        // how many jobs have looked for nodes to win back
+	firstWaiting *job // the highest job that does not start
+	closed       bool // the jobs from here on can only backfill
+	gaveUp       bool // a provisional promise was given up in this cycle
+	indefinite   bool // a job is booked behind one that has no walltime
+	reclaims     int  // how many jobs have looked for nodes to win back
 }
 
 func (c *cycle) poolOf(w *candidate) *poolState {
@@ -112,7 +118,7 @@ func (c *cycle) begin(p *Planner, s *sched.Snapshot, plan *Plan) {
 	c.profile.Naive, c.opened, c.someUnseen, c.preemptorsAlone = p.naive, false, false, preemptorsAlone{}
 	c.started, c.behind, c.carried, c.pools, c.limitLines = c.started[:0], c.behind[:0], c.carried[:0], c.pools[:0], c.limitLines[:0]
 	c.candidates, c.line = slices.Grow(c.candidates[:0], len(s.Jobs)), slices.Grow(c.line[:0], len(s.Jobs))
-	c.answers = answers{}
+	c.resumptions, c.starving, c.youngestNoted, c.answers = c.resumptions[:0], c.starving[:0], false, answers{}
 	c.forgetFailures()
 }
 

@@ -28,6 +28,8 @@ var workloads = []struct {
 	{"users-with-rules-of-their-own", 500, func(d dice, n int) { usersAtALimit(d, n, true) }},
 	{"like-parts", 100, func(d dice, n int) { manyParts(d, 2*n, n, func(int) int64 { return 32 }) }},
 	{"unlike-parts", 8, func(d dice, n int) { manyParts(d, 200, n, func(i int) int64 { return int64(32 - i) }) }},
+	{"parts-on-the-same-nodes", 50, partsOnTheSameNodes},
+	{"users-kept-apart", 500, usersKeptApart},
 	{"preemptors", 300, func(d dice, n int) { hopelessPreemptors(d, n, 1) }},
 	{"preemptors-of-two-parts", 300, func(d dice, n int) { hopelessPreemptors(d, n, 2) }},
 	{"reservations-of-nodes", 100, func(d dice, n int) { manyReservations(d, n, sched.Resources{}, "nobody") }},
@@ -35,7 +37,7 @@ var workloads = []struct {
 	{"reservations-in-use", 100, func(d dice, n int) { manyReservations(d, n, sched.Resources{Cores: 1}, "ann") }},
 }
 
-func fullCluster(p *sched.Policy, nodes int) *sched.Snapshot {
+func fullCluster(nodes int) *sched.Snapshot {
 	s := &sched.Snapshot{Now: monday}
 	for i := range nodes {
 		s.Nodes = append(s.Nodes, &sched.Node{Name: fmt.Sprint("n", i), Capacity: sched.Resources{Cores: 32, Memory: 64 * sched.GB}})
@@ -66,7 +68,7 @@ func planTwice(p *sched.Policy, s *sched.Snapshot) {
 func usersAtALimit(d dice, users int, ownRules bool) {
 	p := sched.DefaultPolicy()
 	p.Rules[sched.Credential{Kind: sched.User, Name: sched.Everyone}] = &sched.Rule{Limits: sched.Limits{Jobs: sched.Limit(1)}}
-	s := fullCluster(p, users/16)
+	s := fullCluster(users / 16)
 	s.Caps.MaxRunning = sched.Limit(int64(2 * users))
 	for i := range users {
 		user := fmt.Sprint("u", i)
@@ -82,7 +84,7 @@ func usersAtALimit(d dice, users int, ownRules bool) {
 
 func manyParts(d dice, nodes, parts int, cores func(part int) int64) {
 	p := sched.DefaultPolicy()
-	s := fullCluster(p, nodes)
+	s := fullCluster(nodes)
 	for _, n := range s.Nodes {
 		d.add(s, "bob", "batch", n, task(32))
 	}
@@ -94,13 +96,39 @@ func manyParts(d dice, nodes, parts int, cores func(part int) int64) {
 	planTwice(p, s)
 }
 
+// partsOnTheSameNodes asks for two kinds of node, where every node is of both kinds.
+func partsOnTheSameNodes(d dice, tasks int) {
+	p := sched.DefaultPolicy()
+	s := fullCluster(3 * tasks)
+	for _, n := range s.Nodes {
+		n.Properties = []string{"a", "b"}
+		d.add(s, "bob", "batch", n, task(32))
+	}
+	whole := sched.Resources{Cores: 32}
+	d.add(s, "ann", "batch", nil, sched.Part{Tasks: int64(tasks), Task: whole, Properties: []string{"a"}}, sched.Part{Tasks: int64(tasks), Task: whole, Properties: []string{"b"}})
+	planTwice(p, s)
+}
+
+func usersKeptApart(d dice, users int) {
+	p := sched.DefaultPolicy()
+	p.Placement.Access = sched.SameUser
+	s := fullCluster(10)
+	for _, n := range s.Nodes {
+		d.add(s, "bob", "batch", n, task(1))
+	}
+	for i := range users {
+		d.add(s, fmt.Sprint("u", i), "batch", nil, task(1))
+	}
+	planTwice(p, s)
+}
+
 // hopelessPreemptors each want more of a node than its victims hold. The victims grow with them.
 func hopelessPreemptors(d dice, preemptors, parts int) {
 	p := sched.DefaultPolicy()
 	p.Preemption.Mode = sched.PreemptRequeue
 	p.Rules[sched.Credential{Kind: sched.QueueKind, Name: "urgent"}] = &sched.Rule{Preemptor: new(true)}
 	p.Rules[sched.Credential{Kind: sched.QueueKind, Name: "spare"}] = &sched.Rule{Preemptible: new(true)}
-	s := fullCluster(p, 20)
+	s := fullCluster(20)
 	for _, n := range s.Nodes {
 		n.Capacity.Cores = int64(1 + preemptors/30)
 		d.add(s, "bob", "batch", n, task(1))
@@ -118,7 +146,7 @@ func hopelessPreemptors(d dice, preemptors, parts int) {
 
 func manyReservations(d dice, count int, each sched.Resources, user string) {
 	p := sched.DefaultPolicy()
-	s := fullCluster(p, 4)
+	s := fullCluster(4)
 	for i := range count {
 		start := sched.Duration(d.IntN(1440)) * sched.Minute
 		p.Standing = append(p.Standing, &sched.Standing{
@@ -181,7 +209,7 @@ func TestWorkGrowsInProportion(t *testing.T) {
 // Anyone may ask about any request, so the planner must keep nothing of it.
 func TestQuestionsLeaveNothingBehind(t *testing.T) {
 	p := sched.DefaultPolicy()
-	plan := planner.New(p).Plan(fullCluster(p, 100), nil)
+	plan := planner.New(p).Plan(fullCluster(100), nil)
 	inUse := func() uint64 {
 		var stats runtime.MemStats
 		runtime.GC()

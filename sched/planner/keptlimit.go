@@ -8,11 +8,14 @@ import (
 // A job that waits at a limit gets no nodes at first. But lower jobs under the same
 // limit would take each bit of it as it came free, so the job's part is kept for it.
 
-// limitLine is the waiting jobs under one limit counter, as far as the cycle has seen them.
+// limitLine is the jobs under one limit counter, as far as the cycle has seen them.
 type limitLine struct {
-	first *fit.Owner // of the job that has its turn at the limit
+	first *candidate // has its turn at the limit
+	// The limit is kept for one job that is at it, and for one that waits for something else.
+	keeper, otherKeeper *candidate
 	// How many count against a limit on waiting jobs. The stalled ones count only for preemptible jobs.
 	waiting, stalled int64
+	youngestSince    sched.Time // when the youngest job that runs under it began to wait
 }
 
 func (c *cycle) lineAt(l *fit.Limit) *limitLine {
@@ -20,10 +23,25 @@ func (c *cycle) lineAt(l *fit.Limit) *limitLine {
 	return &c.limitLines[l.CounterID()]
 }
 
-func (l *limitLine) noteFirst(o *fit.Owner) {
-	if l.first == nil || l.first.Preemptible {
-		l.first = o
+func (l *limitLine) noteFirst(w *candidate) {
+	if l.first == nil || l.first.Owner.Preemptible {
+		l.first = w
 	}
+}
+
+// isAt reports whether a job is at one of its limits, not counting what is kept for itself.
+// A licence is no such limit: jobs wait for those as they do for nodes.
+func (c *cycle) isAt(w *candidate, l *fit.Limit) bool {
+	return !l.IsLicence() && (c.lineAt(l).keeper == w || c.profile.AtLimit(w.info(), l))
+}
+
+func (c *cycle) waitsAtALimit(w *candidate) bool {
+	for i := range w.Limits {
+		if c.isAt(w, &w.Limits[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 // firstAtALimit reports whether no other job has its turn at one of the limits that a job
@@ -31,53 +49,59 @@ func (l *limitLine) noteFirst(o *fit.Owner) {
 func (c *cycle) firstAtALimit(w *candidate) bool {
 	for i := range w.Limits {
 		l := &w.Limits[i]
-		first := c.lineAt(l).first
-		if !l.IsLicence() && (first == nil || first.Preemptible && !w.Owner.Preemptible) && c.profile.AtLimit(w.info(), l) {
+		if first := c.lineAt(l).first; (first == nil || first == w || first.Owner.Preemptible && !w.Owner.Preemptible) && c.isAt(w, l) {
 			return true
 		}
 	}
 	return false
 }
 
-// whichLimits says which of a job's limits are to be kept for it.
-type whichLimits bool
-
-const (
-	limitsReached whichLimits = false
-	allLimits     whichLimits = true
-)
-
-// keepLimits keeps a job's part of its limits from the time when all of them allow it
-// to start. Each is kept for one job only. It reports whether the job has such a limit.
-func (c *cycle) keepLimits(w *candidate, which whichLimits) (found bool) {
-	var start sched.Time
+// keepLimitsReached keeps a job's part of each limit that it is at, unless that is kept
+// for a higher job. It reports whether the job is at a limit.
+func (c *cycle) keepLimitsReached(w *candidate) (atLimit bool) {
 	for i := range w.Limits {
-		l := &w.Limits[i]
-		if l.IsLicence() || which == limitsReached && !c.profile.AtLimit(w.info(), l) {
-			continue
-		}
-		if found = true; c.profile.IsKept(l) {
-			continue
-		}
-		if start == 0 {
-			if c.crowdedOut(w.info()) {
-				break
+		if l := &w.Limits[i]; c.isAt(w, l) {
+			if atLimit = true; c.lineAt(l).keeper == nil && c.keep(w, l) {
+				c.lineAt(l).keeper = w
+				c.lineAt(l).noteFirst(w)
 			}
-			c.profile.Unkeep(w.kept...)
-			start = c.profile.LimitsAllow(w.info(), c.now, fit.Soft)
-			c.profile.Keep(w.kept...)
-		}
-		if start < sched.Never {
-			kept := fit.KeptLimit{Job: w.info(), Limit: l, Start: start}
-			w.kept = append(w.kept, kept)
-			c.profile.Keep(kept)
-			c.lineAt(l).noteFirst(w.Owner)
 		}
 	}
-	return found
+	return atLimit
+}
+
+// keepOtherLimits keeps the rest of a job's limits too, so that they do not fill while it waits.
+func (c *cycle) keepOtherLimits(w *candidate) {
+	for i := range w.Limits {
+		if l := &w.Limits[i]; !l.IsLicence() && c.lineAt(l).keeper != w && c.lineAt(l).otherKeeper == nil && c.keep(w, l) {
+			c.lineAt(l).otherKeeper = w
+		}
+	}
+}
+
+// keep sets a job's part of one limit aside from the time when all of them allow it to start, if there is one.
+func (c *cycle) keep(w *candidate, l *fit.Limit) bool {
+	kept := fit.KeptLimit{Job: w.info(), Limit: l, Start: sched.Never}
+	if len(w.kept) > 0 {
+		kept.Start = w.kept[0].Start
+	} else if !c.crowdedOut(w.info()) {
+		kept.Start = c.profile.LimitsAllow(w.info(), c.now, fit.Soft)
+	}
+	if kept.Start < sched.Never {
+		w.kept = append(w.kept, kept)
+		c.profile.Keep(kept)
+	}
+	return kept.Start < sched.Never
 }
 
 func (c *cycle) releaseKeptLimits(w *candidate) {
 	c.profile.Unkeep(w.kept...)
+	for _, k := range w.kept {
+		if line := c.lineAt(k.Limit); line.keeper == w {
+			line.keeper = nil
+		} else {
+			line.otherKeeper = nil
+		}
+	}
 	w.kept = nil
 }

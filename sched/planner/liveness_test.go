@@ -30,6 +30,28 @@ func (d dice) stream(w *world, queues []string) *stream {
 	return &stream{like: j, period: period, runs: oneOf(d, j.Request.Walltime, j.Request.Walltime, j.Request.Walltime/2), next: w.Now}
 }
 
+// addAnnex adds work that competes for promises and for nothing else, on a node that nobody else may
+// use: old backlogs that run one job at a time, and a stream of higher jobs, which it returns.
+func (d dice) addAnnex(w *world, submit func(*sched.Job, sched.Duration)) *stream {
+	w.Nodes = append(w.Nodes, &sched.Node{Name: "annex", Capacity: sched.Resources{Cores: 10, Memory: sched.TB}, ACL: &sched.ACL{Groups: []string{"annex"}}})
+	w.Caps.MaxRunning, w.Caps.MaxGroupRunning = sched.Bound{}, sched.Bound{}
+	onAnnex := func(memory sched.Bytes) []sched.Part {
+		return []sched.Part{{Tasks: 1, Host: "annex", Task: sched.Resources{Cores: 1, Memory: memory}}}
+	}
+	for array := range oneOf(d, 0, 1, 9) {
+		name := fmt.Sprint("array", array)
+		for i := range 10 {
+			submit(&sched.Job{
+				ID: fmt.Sprint(name, "-", i), Name: name, User: name, Group: "annex", Queue: "annex", Array: name, ArraySlots: 1,
+				Request: sched.Request{Walltime: sched.Day, Parts: onAnnex(0)},
+			}, sched.Day)
+		}
+	}
+	high := d.stream(w, []string{"high"})
+	high.like.User, high.like.Group, high.like.Request.Parts = "eve", "annex", onAnnex(sched.TB)
+	return high
+}
+
 // withinSoftLimits returns the policy with each hard limit lowered to the soft one.
 func withinSoftLimits(p *sched.Policy) *sched.Policy {
 	strict := *p
@@ -55,6 +77,7 @@ func TestEveryJobStartsWithinABound(t *testing.T) {
 		w.inspect, w.policy.Standing, w.Reservations, w.policy.Priority.GroupShare.Weight = nil, nil, nil, 0
 		w.policy.Preemption.Mode = oneOf(d, sched.PreemptRequeue, sched.PreemptSuspend, sched.PreemptCancel)
 		w.policy.Rules[sched.Credential{Kind: sched.QueueKind, Name: "batch"}] = &sched.Rule{Limits: d.limits()}
+		w.policy.Rules[sched.Credential{Kind: sched.QueueKind, Name: "high"}] = &sched.Rule{Priority: new(int64(1_000_000))}
 		// A job that alone is past a soft limit has no claim to a start.
 		lenient, strict := planner.New(w.policy), planner.New(withinSoftLimits(w.policy))
 		submit := func(j *sched.Job, runs sched.Duration) {
@@ -72,6 +95,10 @@ func TestEveryJobStartsWithinABound(t *testing.T) {
 		}
 		for range d.upTo(3) {
 			streams = append(streams, d.stream(w, []string{"batch", "other", "spare"}))
+		}
+
+		if w.policy.Backfill.Order != sched.BackfillOff && d.oneIn(2) {
+			streams = append(streams, d.addAnnex(w, submit))
 		}
 
 		ids, lastRan := 0, map[string]sched.Time{}
@@ -97,7 +124,7 @@ func TestEveryJobStartsWithinABound(t *testing.T) {
 			w.runUntil(next)
 
 			for _, j := range w.Jobs {
-				if j.State == sched.Running || preemptorsCome && j.Queue == "spare" && j.State == sched.Waiting {
+				if j.State == sched.Running || j.Group == "annex" || preemptorsCome && j.Queue == "spare" {
 					lastRan[j.ID] = w.Now
 				}
 				if sched.Duration(w.Now-max(lastRan[j.ID], j.Submitted)) > bound {

@@ -122,7 +122,7 @@ func (c *cycle) makeRoom(w *candidate, running []*fit.JobInfo) (gone map[*fit.Jo
 		if w.promised {
 			c.countPromise(w, -1)
 		}
-		w.booking, w.promised, w.atLimit, w.reason = b, true, false, preempting
+		w.booking, w.promised, w.starved, w.atLimit, w.reason = b, true, false, false, preempting
 		c.forgetFailures()
 	}
 	if w.promised {

@@ -113,3 +113,13 @@ func (r *ranking) fairsharePoints(o *owner) float64 {
 	values := r.scores.Of(&o.sharers)
 	return weigh(r.weights.Fairshare, r.weights.ShareWeights(), values[:])
 }
+
+// onArrival returns the priority that a job would have if it had just been submitted.
+func (r *ranking) onArrival(j *job) float64 { return r.after(j, -j.Job.Age(r.now)) }
+
+// after returns the priority that a job will have when it has waited so much longer, if usage stays as it is.
+func (r *ranking) after(j *job, wait sched.Duration) float64 {
+	then := *r
+	then.now = wait.After(r.now)
+	return then.priorityOf(j)
+}

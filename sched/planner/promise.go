@@ -17,7 +17,9 @@ func (c *cycle) promise(w *candidate, pool *poolState) bool {
 	} else if pool.indefinite {
 		before = c.foreseeable().End
 	}
+	c.profile.Unkeep(w.kept...)
 	b := c.findNewPromise(w.info(), before)
+	c.profile.Keep(w.kept...)
 	switch {
 	case b == nil:
 		return false
@@ -41,9 +43,11 @@ func (c *cycle) promise(w *candidate, pool *poolState) bool {
 
 // bookPromise enters a promise in the profile, and counts it among those of its node pool.
 func (c *cycle) bookPromise(w *candidate, b *fit.Booking) {
-	for i := 0; w.atLimit && i < len(w.Limits); i++ {
-		if l := &w.Limits[i]; c.profile.AtLimit(w.info(), l) {
-			c.lineAt(l).noteFirst(w.Owner)
+	w.atLimit = false
+	for i := 0; w.starved && i < len(w.Limits); i++ {
+		if l := &w.Limits[i]; !l.IsLicence() && c.profile.AtLimit(w.info(), l) {
+			w.atLimit = true
+			c.lineAt(l).noteFirst(w)
 		}
 	}
 	c.book(w, b)
@@ -55,14 +59,18 @@ func (c *cycle) book(w *candidate, b *fit.Booking) {
 	c.profile.Book(w.info(), b)
 }
 
-// countPromise adds a promise to its node pool, or with n = -1 takes it out. One made at
-// a limit does not use up the depth, or a user with a long queue of her own would hold
-// the pool's promise all the time.
+// countPromise adds a promise to its node pool, or with n = -1 takes it out. A starved
+// job's does not use up the depth, or a user with a long queue at a limit of her own would
+// hold the pool's promise all the time.
 func (c *cycle) countPromise(w *candidate, n int) {
 	switch pool := c.poolOf(w); {
 	case c.indefinite(w.booking.Start):
 	case w.atLimit:
-		pool.atLimits += n
+		pool.starvedAtLimits += n
+	case w.starved && w.Owner.Preemptible:
+		pool.passedOverPreemptible += n
+	case w.starved:
+		pool.passedOver += n
 	case c.isDistant(w.booking):
 		pool.distant += n
 	default:

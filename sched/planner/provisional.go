@@ -46,11 +46,16 @@ func (c *cycle) crowdedOut(j *fit.JobInfo) bool {
 	if !j.Owner.Preemptible {
 		return false
 	}
+	alone := c.profileOfPreemptors()
+	return alone.Refusal(j, fit.Soft).Cause != "" || !alone.HasRoomUnreserved(j.WithoutHeadroom(), &c.preemptorsAlone.noFit)
+}
+
+func (c *cycle) profileOfPreemptors() *fit.Profile {
 	alone := &c.preemptorsAlone
 	if alone.profile == nil {
 		alone.profile = &fit.Profile{Naive: c.profile.Naive}
 		running := slices.DeleteFunc(slices.Clone(c.started), func(j *fit.JobInfo) bool { return !j.Owner.Preemptor })
 		alone.profile.Open(c.jobs.index, c.now, c.snapshot.Nodes, running)
 	}
-	return alone.profile.Refusal(j, fit.Soft).Cause != "" || !alone.profile.HasRoomUnreserved(j.WithoutHeadroom(), &alone.noFit)
+	return alone.profile
 }

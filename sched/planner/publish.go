@@ -43,7 +43,7 @@ func (c *cycle) carry(w *candidate) sched.Promise {
 	c.wakeAt(w.booking.Start)
 	return sched.Promise{
 		Job: w.Job.ID, Start: w.booking.Start, Placement: w.booking.Placement,
-		Request: w.requestFingerprint(), Owner: w.Job.AskedOwner(), GiveUp: w.giveUp, AtLimit: w.atLimit,
+		Request: w.requestFingerprint(), Owner: w.Job.AskedOwner(), GiveUp: w.giveUp, Starved: w.starved,
 	}
 }
 
@@ -60,8 +60,8 @@ func (c *cycle) reasonOf(w *candidate) sched.Reason {
 		}
 	}
 	if c.policy.Backfill.Order == sched.BackfillOff {
-		if ahead := c.poolOf(w).firstWaiting; ahead != nil && ahead != w.Job {
-			return sched.Reason{Cause: sched.Behind, Text: fmt.Sprintf("backfill is off, and job %s is ahead of it", ahead.ID)}
+		if ahead := c.poolOf(w).firstWaiting; ahead != nil && ahead != w.job {
+			return sched.Reason{Cause: sched.Behind, Text: fmt.Sprintf("backfill is off, and job %s is ahead of it", ahead.Job.ID)}
 		}
 	}
 	return noRoom

@@ -65,13 +65,16 @@ func (w *candidate) cancelIn(profile *fit.Profile) {
 
 // profileForPreemptors returns a copy of the profile without what a preemptor would sweep
 // aside: each preemptible job once it has run long enough, and all that is kept for
-// waiting jobs without a firm promise.
+// jobs without a firm promise.
 func (p *Plan) profileForPreemptors() *fit.Profile {
 	c, profile := p.cycle, p.profile().Fork()
 	for i := range c.candidates {
 		if w := &c.candidates[i]; !w.starts && !w.promised {
 			w.cancelIn(profile)
 		}
+	}
+	for _, r := range c.resumptions {
+		profile.CancelResume(r.job, r.start)
 	}
 	running := slices.DeleteFunc(slices.Clone(c.started), func(j *fit.JobInfo) bool { return !mayBePreempted(j) })
 	for _, v := range profile.Victims(running, firmlyPromised) {

@@ -29,7 +29,7 @@ func (c *cycle) serveRanked(carried []carriedPromise) {
 func (c *cycle) startInOrder() {
 	for _, at := range c.line {
 		w := &c.candidates[at.candidate]
-		if !w.competes() || w.atLimit {
+		if !w.competes() || w.starved {
 			continue
 		}
 		pool := c.poolOf(w)
@@ -37,7 +37,10 @@ func (c *cycle) startInOrder() {
 		case w.booking != nil:
 		case pool.closed && !w.ranked:
 			c.behind = append(c.behind, position{w.backfillKey, at.since, at.candidate})
-			if !w.limited || !c.keepLimits(w, limitsReached) {
+			if c.now-at.since >= sched.Time(starving) {
+				c.starving = append(c.starving, w)
+			}
+			if !w.limited || !c.keepLimitsReached(w) {
 				c.reclaimFor(w, pool)
 			}
 			continue
@@ -49,7 +52,7 @@ func (c *cycle) startInOrder() {
 				continue
 			}
 		}
-		pool.firstWaiting = cmp.Or(pool.firstWaiting, w.source)
+		pool.firstWaiting = cmp.Or(pool.firstWaiting, w.job)
 		pool.closed = pool.closed || pool.promised >= c.policy.Backfill.Depth || c.policy.Backfill.Order == sched.BackfillOff
 	}
 }
@@ -58,21 +61,16 @@ func (c *cycle) startInOrder() {
 // reports whether the job holds up those behind it.
 func (c *cycle) keepPlaceFor(w *candidate, pool *poolState) bool {
 	starves := w.Job.Age(c.now) >= starving
-	// A kept limit lasts one cycle, so higher jobs and other limits can put such a job
-	// off for ever. A promise covers all its limits and its nodes, and stays.
-	if starves && w.limited && pool.atLimits < mostAtLimits && c.policy.Backfill.Depth > 0 && c.firstAtALimit(w) {
-		w.atLimit = true
-		if c.promise(w, pool); w.booking != nil {
-			return false
-		}
-		w.atLimit = false
+	if starves && w.limited && c.mayPromiseAtLimit(w, pool) && c.promiseStarved(w, pool) {
+		return false
 	}
-	atLimit := c.keepLimits(w, limitsReached)
+	atLimit := c.keepLimitsReached(w)
 	if !atLimit && (pool.promised < c.policy.Backfill.Depth || w.ranked) {
 		return c.promise(w, pool)
 	}
-	if starves {
-		c.keepLimits(w, allLimits)
+	// A job that queues behind another at a limit has no start in sight to keep the others for.
+	if starves && (!atLimit || len(w.kept) > 0) {
+		c.keepOtherLimits(w)
 	}
 	return !atLimit
 }

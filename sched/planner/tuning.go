@@ -33,7 +33,11 @@ const (
 	// starving is how long a job waits before more is kept for it than the limits that it is at.
 	starving = sched.Day
 	// mostAtLimits is how many jobs of a node pool may have a promise while they wait at a limit.
+	// As many again may if they have been overtaken there by a job that is overtakenBy younger.
 	mostAtLimits = 8
+	overtakenBy  = 12 * sched.Hour
+	// sizeLeadLasts is how long a starving job may need to catch up with the smallest ones, under the default weights.
+	sizeLeadLasts = 4 * sched.Day
 	// provisionalGrace is how far preemptors may push back a provisional promise before it is given up.
 	provisionalGrace = 2 * sched.Hour
 )
@@ -57,6 +61,8 @@ const (
 	// preemptionEffort bounds preemptors × possible victims in one cycle, counting the
 	// preemptors that would fit if all victims went. The rest have their turn a second later.
 	preemptionEffort = 50_000
+	// passedOverEffort bounds the jobs × nodes that are placed to find a job that is passed over.
+	passedOverEffort = 200_000
 	// estimateEffort bounds the jobs × nodes that an estimate places one by one.
 	estimateEffort = 500_000
 	// The job cache may hold this many entries for jobs that have gone, beyond its allowance for each job.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"lanai/sched"
 )
@@ -23,7 +24,7 @@ func (p *Profile) WhyBroken(j *JobInfo, b *Booking) string {
 		case n.Until != 0 && during.End > n.Until:
 			return "node " + n.Name + " leaves the cluster at " + x.policy.Clock(n.Until)
 		case !j.class.includes(id):
-			return "node " + n.Name + " is no longer one that it may use"
+			return strings.TrimSuffix("node "+n.Name+" is no longer one that it may use: "+n.Message, ": ")
 		case p.nodesAllow(j, x.amountsOf(j, sched.Placement{slot}), b.Start, j.Length) == b.Start:
 			continue
 		}
@@ -33,15 +34,33 @@ func (p *Profile) WhyBroken(j *JobInfo, b *Booking) string {
 		fallback = "node " + slot.Node + " has less than it had"
 	}
 	if r := p.refusalOn(j, x.footprintOf(j, b.Placement), b.Start, Hard); r.Cause != "" {
-		for _, other := range p.started {
-			if other.Job.End() <= p.now && shareACounter(j, other) {
-				return "job " + other.Job.ID + " outran its walltime"
-			}
-		}
-		return "a limit was changed or overruled: " + r.Text
+		return cmp.Or(p.whatFillsLimits(j, during), "a limit was changed or overruled") + ": " + r.Text
 	}
 	return cmp.Or(fallback, "its record was damaged")
 }
+
+// whatFillsLimits names a job that holds one of j's limits for longer than was planned, or returns "".
+func (p *Profile) whatFillsLimits(j *JobInfo, during sched.Window) (why string) {
+	for id := range p.nodes {
+		for _, a := range p.nodes[id].allocations {
+			switch other := a.job.Job; {
+			case !a.Overlaps(during) || !shareACounter(j, a.job):
+			case other.State != sched.Waiting && other.End() <= p.now:
+				return "job " + other.ID + " outran its walltime"
+			case other.State == sched.Exiting:
+				return "job " + other.ID + " is slow to exit"
+			case other.State == sched.Waiting && a.Start == p.now:
+				why = "job " + other.ID + ", promised ahead of it, starts late"
+			case other.State == sched.Running && why == "" && other.End() < lateStart.After(during.Start):
+				why = "job " + other.ID + " started late"
+			}
+		}
+	}
+	return why
+}
+
+// A running job that reaches only this far into a booking is taken to have started late.
+const lateStart = 10 * sched.Minute
 
 func shareACounter(a, b *JobInfo) bool {
 	return slices.ContainsFunc(a.Limits, func(x Limit) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"lanai/sched"
 	"lanai/sched/timeline"
@@ -18,7 +19,7 @@ type counterProfile struct {
 	// busy queue's tens of thousands of steps need not be walked for each job.
 	bookedFrom []sched.Time
 	running    []runningUse // gathered while the profile is opened
-	kept       KeptLimit
+	kept       []KeptLimit
 	owner      *Profile // any other profile must copy it before changing it
 }
 
@@ -29,7 +30,6 @@ type runningUse struct {
 }
 
 // KeptLimit is part of a limit that is kept for a waiting job, without any nodes.
-// A counter is kept for one job at most.
 type KeptLimit struct {
 	Job   *JobInfo
 	Limit *Limit // one of the job's
@@ -39,7 +39,7 @@ type KeptLimit struct {
 func (c *counterProfile) reset(now sched.Time) {
 	var unused [measures]int64
 	c.free.Reset(now, unused[:])
-	c.bookedFrom, c.running, c.kept = c.bookedFrom[:0], c.running[:0], KeptLimit{}
+	c.bookedFrom, c.running, c.kept = c.bookedFrom[:0], c.running[:0], c.kept[:0]
 }
 
 // enterRunning enters all started jobs in order of their ends, so that no step is inserted before another.
@@ -87,7 +87,7 @@ func (p *Profile) ownCounter(l *Limit) *counterProfile {
 }
 
 func (c *counterProfile) copyFor(owner *Profile) *counterProfile {
-	own := &counterProfile{bookedFrom: slices.Clone(c.bookedFrom), kept: c.kept, owner: owner}
+	own := &counterProfile{bookedFrom: slices.Clone(c.bookedFrom), kept: slices.Clone(c.kept), owner: owner}
 	own.free.CopyFrom(&c.free)
 	return own
 }
@@ -105,7 +105,8 @@ func (p *Profile) count(l *Limit, u *usage, during sched.Window, times int64) {
 func (p *Profile) Keep(limits ...KeptLimit) {
 	for _, k := range limits {
 		p.count(k.Limit, &k.Job.leastUsage, k.Job.From(k.Start), 1)
-		p.ownCounter(k.Limit).kept = k
+		c := p.ownCounter(k.Limit)
+		c.kept = append(c.kept, k)
 	}
 }
 
@@ -113,12 +114,10 @@ func (p *Profile) Keep(limits ...KeptLimit) {
 func (p *Profile) Unkeep(limits ...KeptLimit) {
 	for _, k := range limits {
 		p.count(k.Limit, &k.Job.leastUsage, k.Job.From(k.Start), -1)
-		p.ownCounter(k.Limit).kept = KeptLimit{}
+		c := p.ownCounter(k.Limit)
+		c.kept = slices.DeleteFunc(c.kept, func(other KeptLimit) bool { return other == k })
 	}
 }
-
-// IsKept reports whether part of a limit's counter is set aside for some job.
-func (p *Profile) IsKept(l *Limit) bool { return p.counter(l).kept.Job != nil }
 
 // shortOf returns the measure in which a limit does not allow a usage for a time, or -1.
 func (p *Profile) shortOf(l *Limit, u *usage, during sched.Window, level Level) int {
@@ -179,13 +178,16 @@ func (p *Profile) LimitsAllow(j *JobInfo, start sched.Time, level Level) sched.T
 // explainLimit says how much of a limit is in use, or for whom the rest is held back.
 func (p *Profile) explainLimit(l *Limit, measure int, u *usage) sched.Reason {
 	r, c := l.reason(measure), p.counter(l)
-	used, kept := -c.free.At(p.now)[measure], c.kept
-	if kept.Job != nil && kept.Start <= p.now {
-		used -= kept.Limit.taken(&kept.Job.leastUsage, measure)
+	used := -c.free.At(p.now)[measure]
+	var keptFor []string
+	for _, k := range c.kept {
+		if keptFor = append(keptFor, k.Job.Job.ID); k.Start <= p.now {
+			used -= k.Limit.taken(&k.Job.leastUsage, measure)
+		}
 	}
 	switch fits := used+l.taken(u, measure) <= l.bounds[measure].Hard; {
-	case fits && kept.Job != nil:
-		r.Text += ", and what is left is kept for job " + kept.Job.Job.ID
+	case fits && keptFor != nil:
+		r.Text += ", and what is left is kept for job " + strings.Join(slices.Sorted(slices.Values(keptFor)), " and job ")
 	case fits:
 		r.Text += ", and what is left is promised to another job"
 	case l.IsLicence():

@@ -77,7 +77,10 @@ func (p *Profile) earliest(j *JobInfo, within sched.Window, level Level) (sched.
 func (p *Profile) listVacancies(j *JobInfo, within sched.Window) {
 	class := j.class
 	p.partRoom = append(p.partRoom[:0], make([]int64, len(class.parts))...)
-	p.vacancies = p.vacancies[:0]
+	p.vacancies, p.vacantParts, p.vacantNodes = p.vacancies[:0], p.vacantParts[:0], 0
+	if len(class.parts) > 1 {
+		p.vacantParts = append(p.vacantParts, make([]int32, len(p.nodes))...)
+	}
 	for i := range class.parts {
 		for _, set := range class.sets[:class.unmixed] {
 			for _, id := range set[class.parts[i].index] {
@@ -94,18 +97,31 @@ func (p *Profile) listVacancies(j *JobInfo, within sched.Window) {
 }
 
 func (p *Profile) roomForEachPart(j *JobInfo) bool {
+	var nodesWanted int64
 	for i, room := range p.partRoom {
-		if room < j.class.parts[i].roomWanted {
+		pt := &j.class.parts[i]
+		if room < pt.roomWanted {
 			return false
 		}
+		nodesWanted += pt.Tasks * oneIf(!pt.Packed)
 	}
-	return true
+	return len(p.vacantParts) == 0 || p.vacantNodes >= nodesWanted
+}
+
+// countVacancy adds a vacancy to the room for its part, or with times = -1 takes it off.
+func (p *Profile) countVacancy(v *vacancy, pt *part, times int32) {
+	p.partRoom[v.part] += int64(times) * v.tasks
+	if len(p.vacantParts) > 0 && v.tasks > 0 && !pt.Packed {
+		was := p.vacantParts[v.node]
+		p.vacantParts[v.node] += times
+		p.vacantNodes += oneIf(was == 0) - oneIf(was+times == 0)
+	}
 }
 
 // update brings a vacancy, and the room for its part, up to a time.
 func (p *Profile) update(v *vacancy, j *JobInfo, start sched.Time) {
 	pt, length := &j.class.parts[v.part], sched.Time(j.Length)
-	p.partRoom[v.part] -= v.tasks
+	p.countVacancy(v, pt, -1)
 	if v.tasks, v.changes = 0, sched.Never; p.avoids(j, v.node) {
 		return
 	}
@@ -126,7 +142,7 @@ func (p *Profile) update(v *vacancy, j *JobInfo, start sched.Time) {
 	if shrinks < sched.Never {
 		v.changes = min(v.changes, shrinks-length+1)
 	}
-	p.partRoom[v.part] += v.tasks
+	p.countVacancy(v, pt, 1)
 }
 
 // siftDown keeps the vacancy that changes first at the top of a binary heap. It stands

@@ -11,6 +11,12 @@ import (
 // large, so one search settles thousands. Call Forget whenever something is given back.
 type NoFitCache struct {
 	byEligibility [][]noFit
+	byUser        map[userKey]*[]noFit // in its place, where users are kept apart
+}
+
+type userKey struct {
+	eligibility int
+	user        string
 }
 
 // noFit is the size of a job of one part.
@@ -20,12 +26,11 @@ type noFit struct {
 	length       sched.Duration
 	hardHeadroom bool
 	softHeadroom bool
-	user         string // only where users are kept apart
 }
 
 // rulesOut reports whether a job of size o needs all that one of size f does.
 func (f *noFit) rulesOut(o *noFit) bool {
-	if o.tasks < f.tasks || o.length < f.length || f.hardHeadroom && !o.hardHeadroom || f.softHeadroom && !o.softHeadroom || f.user != o.user {
+	if o.tasks < f.tasks || o.length < f.length || f.hardHeadroom && !o.hardHeadroom || f.softHeadroom && !o.softHeadroom {
 		return false
 	}
 	// Both lists are in order of resource, apart from named ones. If those differ in order, nothing is ruled out.
@@ -45,19 +50,34 @@ func (f *noFit) rulesOut(o *noFit) bool {
 func (p *Profile) sizeOf(j *JobInfo) (size noFit, comparable bool) {
 	first := &j.class.parts[0]
 	size = noFit{need: first.need, tasks: first.Tasks, length: j.Length, hardHeadroom: j.class.leavesHeadroom, softHeadroom: p.mustLeaveSoftHeadroom(j)}
-	if p.anyPrivate || p.index.anySameUser || j.access == sched.SameUser {
-		size.user = j.Job.User
-	}
 	return size, len(j.class.parts) == 1 && !p.Naive
+}
+
+// failuresLike returns the list of the failures that a job can be compared with.
+func (c *NoFitCache) failuresLike(p *Profile, j *JobInfo) *[]noFit {
+	if !p.anyPrivate && !p.index.anySameUser && j.access != sched.SameUser {
+		for len(c.byEligibility) <= j.class.id {
+			c.byEligibility = append(c.byEligibility, nil)
+		}
+		return &c.byEligibility[j.class.id]
+	}
+	key := userKey{j.class.id, j.Job.User}
+	if c.byUser == nil {
+		c.byUser = map[userKey]*[]noFit{}
+	}
+	if c.byUser[key] == nil {
+		c.byUser[key] = new([]noFit)
+	}
+	return c.byUser[key]
 }
 
 // RulesOut reports whether a job is no smaller than one that has failed.
 func (c *NoFitCache) RulesOut(p *Profile, j *JobInfo) bool {
 	size, comparable := p.sizeOf(j)
-	if !comparable || j.class.id >= len(c.byEligibility) {
+	if !comparable {
 		return false
 	}
-	known := c.byEligibility[j.class.id]
+	known := *c.failuresLike(p, j)
 	for i := range known {
 		if known[i].rulesOut(&size) {
 			// Moving it up keeps the useful ones near the front.
@@ -75,15 +95,13 @@ func (c *NoFitCache) add(p *Profile, j *JobInfo, tasks int64) {
 		return
 	}
 	size.tasks = tasks
-	for len(c.byEligibility) <= j.class.id {
-		c.byEligibility = append(c.byEligibility, nil)
-	}
-	known := &c.byEligibility[j.class.id]
+	known := c.failuresLike(p, j)
 	*known = append(slices.DeleteFunc(*known, func(o noFit) bool { return size.rulesOut(&o) }), size)
 }
 
 // Forget empties the cache.
 func (c *NoFitCache) Forget() {
+	c.byUser = nil
 	for i := range c.byEligibility {
 		c.byEligibility[i] = c.byEligibility[i][:0]
 	}

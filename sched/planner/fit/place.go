@@ -28,15 +28,17 @@ type pick struct {
 
 // scratch is memory that searches reuse.
 type scratch struct {
-	need      []amount
-	offers    []pick  // the nodes with room for the part in hand
-	picks     []pick  // the placement being tried
-	best      []pick  // the best placement so far
-	firstPick []int32 // by node: 1 + the index of its first pick, or 0
-	vacancies []vacancy
-	partRoom  []int64 // by part: how many of its tasks the vacancies have room for
-	avoided   []bool  // by node, or empty
-	roomFound int64   // after a failed search: how many tasks the roomiest placement set had room for
+	need        []amount
+	offers      []pick  // the nodes with room for the part in hand
+	picks       []pick  // the placement being tried
+	best        []pick  // the best placement so far
+	firstPick   []int32 // by node: 1 + the index of its first pick, or 0
+	vacancies   []vacancy
+	partRoom    []int64 // by part: how many of its tasks the vacancies have room for
+	vacantParts []int32 // by node: for how many of the parts that need a node of their own it has room
+	vacantNodes int64   // how many of those are above zero
+	avoided     []bool  // by node, or empty
+	roomFound   int64   // after a failed search: how many tasks the roomiest placement set had room for
 }
 
 func newScratch(x *NodeIndex) scratch { return scratch{firstPick: make([]int32, len(x.nodes))} }

@@ -126,6 +126,16 @@ func (p *Profile) enterStarted(j *JobInfo) {
 	}
 }
 
+// AddRunning enters a running job in a profile that was opened without it.
+func (p *Profile) AddRunning(j *JobInfo) {
+	during := p.stay(j)
+	p.allocate(j, j.held, during)
+	u := j.footprint.usageFor(sched.Duration(during.End - p.now))
+	for i := range j.Limits {
+		p.count(&j.Limits[i], &u, during, 1)
+	}
+}
+
 // ExitGrace is how long a job that should have ended is given to go.
 const ExitGrace = sched.Minute
 
