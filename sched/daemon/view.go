@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -154,7 +155,7 @@ func (v *View) Jobs(id string) []*sched.Job {
 // sameServer keeps 12.elsewhere from naming job 12 of this server.
 func (v *View) sameServer(id string, j *sched.Job) bool {
 	host := func(id string) string { return ShortID(strings.TrimPrefix(id[len(ShortID(id)):], ".")) }
-	return host(id) == "" || strings.EqualFold(host(id), host(j.ID))
+	return id == j.ID || host(id) == "" || strings.EqualFold(host(id), host(j.ID))
 }
 
 // Node returns the node of that name, or nil.
@@ -201,6 +202,7 @@ func (v *View) NodeDetail(name string) NodeDetail {
 		return NodeDetail{}
 	}
 	detail := NodeDetail{TorqueState: read.TorqueState, Note: read.Note, Report: read.Report}
+	detail.GPUs = slices.Grow(detail.GPUs, len(read.GPUs))
 	for _, g := range read.GPUs {
 		one := GPU{Node: name, Device: g.Device, Verdict: g.Verdict}
 		if len(g.Jobs) > 0 {

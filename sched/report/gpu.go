@@ -40,9 +40,11 @@ func (g *GPU) Faulty() bool {
 // GPUs lists the GPUs of a node by index. A reservation keeps a number of GPUs
 // and not certain ones. Since Torque hands out the lowest first, the highest count as reserved.
 func (r *Reader) GPUs(n *Node) []GPU {
-	var rows []GPU
+	devices := r.view.NodeDetail(n.Name).GPUs
+	rows := make([]GPU, len(devices))
 	free, reserved := n.Free.GPUs, n.ReservedGPUs
-	for _, g := range r.view.NodeDetail(n.Name).GPUs {
+	for i := range devices {
+		g := &devices[i]
 		state := GPUUnavailable
 		switch {
 		case g.Job != "":
@@ -53,7 +55,7 @@ func (r *Reader) GPUs(n *Node) []GPU {
 		case reserved > 0:
 			state, reserved = GPUReserved, reserved-1
 		}
-		rows = append(rows, r.gpu(g, state))
+		rows[i] = r.gpu(g, state, n.Node)
 	}
 	return rows
 }
@@ -67,16 +69,16 @@ func (r *Reader) GPUsOf(j *sched.Job) (rows []GPU) {
 	for _, node := range slices.Sorted(maps.Keys(held)) {
 		for _, g := range r.view.NodeDetail(node).GPUs {
 			if slices.Contains(held[node], g.Device.Index) {
-				rows = append(rows, r.gpu(g, GPUHeld))
+				rows = append(rows, r.gpu(&g, GPUHeld, r.view.Node(node)))
 			}
 		}
 	}
 	return rows
 }
 
-func (r *Reader) gpu(g daemon.GPU, state GPUState) GPU {
+func (r *Reader) gpu(g *daemon.GPU, state GPUState, n *sched.Node) GPU {
 	row := GPU{Node: g.Node, Device: g.Device, State: state, Verdict: g.Verdict, Job: daemon.ShortID(g.Job), Idle: g.Idle()}
-	if n := r.view.Node(g.Node); n != nil {
+	if n != nil {
 		row.NodeState = n.State
 	}
 	if j := r.view.Job(g.Job); j != nil {
