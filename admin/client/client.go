@@ -6,6 +6,8 @@ package client
 import (
 	"context"
 	"io"
+
+	"lanai/admin/internal/wire"
 )
 
 // A Client is a [Local] or a [Remote].
@@ -22,4 +24,17 @@ type Client interface {
 type Stdio struct {
 	In       io.Reader
 	Out, Err io.Writer
+}
+
+// An exchange sends a command over one transport, and serves it until it ends.
+// A goroutine that it has started calls fail to end it early.
+type exchange func(ctx context.Context, fail func(error), command string, console *console) (exitCode int, err error)
+
+// run is [Client.Run] for either transport.
+func run(ctx context.Context, args []string, stdio Stdio, send exchange) (exitCode int, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	console := newConsole(stdio, args)
+	exitCode, err = send(ctx, cancel, wire.JoinWords(args), console)
+	return console.close(ctx, exitCode, err)
 }

@@ -24,11 +24,7 @@ type Local struct {
 
 // Run implements [Client].
 func (l Local) Run(ctx context.Context, args []string, stdio Stdio) (exitCode int, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	console := newConsole(stdio, args)
-	exitCode, err = l.exchange(ctx, cancel, wire.JoinWords(args), console)
-	return console.close(ctx, exitCode, err)
+	return run(ctx, args, stdio, l.exchange)
 }
 
 func (l Local) exchange(ctx context.Context, fail func(error), command string, console *console) (exitCode int, err error) {

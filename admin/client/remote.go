@@ -37,11 +37,7 @@ type Remote struct {
 
 // Run implements [Client].
 func (r Remote) Run(ctx context.Context, args []string, stdio Stdio) (exitCode int, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	console := newConsole(stdio, args)
-	exitCode, err = r.exchange(ctx, cancel, wire.JoinWords(args), console)
-	return console.close(ctx, exitCode, err)
+	return run(ctx, args, stdio, r.exchange)
 }
 
 func (r Remote) address() string {
