@@ -21,8 +21,11 @@ import (
 	"lanai/admin/metrics"
 	"lanai/admin/server"
 	"lanai/conf"
+	"lanai/conf/maui"
+	"lanai/pbsproto"
 	"lanai/sched/daemon"
 	"lanai/sched/store"
+	"lanai/sched/torque"
 )
 
 func newServeCommand() *cobra.Command {
@@ -44,6 +47,7 @@ func newServeCommand() *cobra.Command {
 			if options.Config, err = options.Load(); err != nil {
 				return err
 			}
+			options.Connect = torque.Connector(pbsproto.Config{})
 			handling := &slog.HandlerOptions{Level: level}
 			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), handling))
 			if asJSON {
@@ -138,6 +142,7 @@ func openService(ctx context.Context, options daemon.Options) (*service, error) 
 	s := &service{}
 	options.Reconfigured = func(next *conf.Config) { s.admin.SetAccess(accessIn(next)) }
 	var err error
+	options.Change = maui.Change // changeparam takes Maui's names too
 	if s.daemon, err = daemon.Open(ctx, options); err != nil {
 		return nil, err
 	}

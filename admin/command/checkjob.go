@@ -229,7 +229,7 @@ func (r *request) addIdleGPUs(list []*checkedJob) error {
 	}
 	idleJobs, err := r.idleGPUs(since)
 	for i, idle := range idleJobs {
-		if checked := byID[daemon.ShortID(idle.Job)]; checked != nil {
+		if checked := byID[sched.ShortID(idle.Job)]; checked != nil {
 			checked.IdleGPUs = &idleJobs[i]
 		}
 	}

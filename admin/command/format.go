@@ -7,7 +7,6 @@ import (
 	"unicode"
 
 	"lanai/sched"
-	"lanai/sched/daemon"
 )
 
 // none fills an empty cell, since parsers count the fields of a row.
@@ -84,7 +83,7 @@ func mauiResources(r sched.Resources) string {
 	return strings.Join(cells, "  ")
 }
 
-func shortID(j *sched.Job) string { return daemon.ShortID(j.ID) }
+func shortID(j *sched.Job) string { return sched.ShortID(j.ID) }
 
 // describePlacement reads as "n001 (8 cores, 2 GPUs), n002 (8 cores)".
 func describePlacement(p sched.Placement) string {

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"lanai/sched"
-	"lanai/sched/daemon"
 	"lanai/sched/report"
 )
 
@@ -104,7 +103,7 @@ func (r *request) selectReservations(names []string) ([]*reservationRow, error) 
 	for _, name := range distinctInOrder(slices.Clone(names)) {
 		before := len(chosen)
 		for _, b := range all {
-			if b.ID == name || strings.HasPrefix(b.ID, name+".") || b.Owner != nil && b.ID == daemon.ShortID(name) {
+			if b.ID == name || strings.HasPrefix(b.ID, name+".") || b.Owner != nil && b.ID == sched.ShortID(name) {
 				chosen = append(chosen, b)
 			}
 		}

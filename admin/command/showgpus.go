@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
-	"lanai/sched/daemon"
 	"lanai/sched/gpu"
 	"lanai/sched/report"
 	"lanai/sched/store"
@@ -118,7 +117,7 @@ func (v *gpuList) addIdleJobs(r *request, user string) error {
 		return err
 	}
 	v.Idle = mapped(slices.DeleteFunc(idle, func(i store.IdleGPUs) bool { return user != "" && i.User != user }), func(i store.IdleGPUs) store.IdleGPUs {
-		i.Job = daemon.ShortID(i.Job)
+		i.Job = sched.ShortID(i.Job)
 		return i
 	})
 	return nil

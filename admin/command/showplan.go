@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/sched"
-	"lanai/sched/daemon"
 	"lanai/sched/report"
 	"lanai/sched/units"
 )
@@ -28,7 +27,7 @@ started and Maui has not, and since when. In a pause it lists what resuming woul
 				}
 			}
 			v.Preemptions = mapped(plan.Preemptions, func(p sched.Preemption) preemption {
-				return preemption{daemon.ShortID(p.Victim.ID), daemon.ShortID(p.For.ID), p.Mode}
+				return preemption{sched.ShortID(p.Victim.ID), sched.ShortID(p.For.ID), p.Mode}
 			})
 			return v, nil
 		}

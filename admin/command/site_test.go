@@ -16,10 +16,12 @@ import (
 	"lanai/admin"
 	"lanai/admin/command"
 	"lanai/conf"
+	"lanai/conf/maui"
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched/daemon"
 	"lanai/sched/gpu"
+	"lanai/sched/rm"
 	"lanai/sched/torque"
 )
 
@@ -110,7 +112,7 @@ func (s *site) start(monitor bool) error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	d, err := daemon.Open(ctx, daemon.Options{Config: config, Client: s.sim.Config(), Monitor: monitor, Now: s.now})
+	d, err := daemon.Open(ctx, daemon.Options{Config: config, Connect: torque.Connector(s.sim.Config()), Change: maui.Change, Monitor: monitor, Now: s.now})
 	if err != nil {
 		cancel()
 		return err
@@ -144,7 +146,7 @@ func (s *site) settle() error {
 		}
 		v := s.daemon.View()
 		starting := len(v.Plan.Starts) > 0 && !v.Paused && !v.Monitor
-		if !starting && !slices.ContainsFunc(v.Cluster.Jobs, func(j *torque.Job) bool { return j.Starting }) {
+		if !starting && !slices.ContainsFunc(v.Cluster.Jobs, func(j *rm.Job) bool { return j.Starting }) {
 			return nil
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"lanai/sched/daemon"
 	"lanai/sched/gpu"
 	"lanai/sched/store"
+	"lanai/sched/torque"
 )
 
 func must(t *testing.T, err error) {
@@ -50,7 +51,7 @@ func open(t *testing.T, s *site) *site {
 	t.Cleanup(func() { must(t, s.sim.Close()) })
 	config := conf.Default()
 	config.StateDir, config.Torque.Wake, config.Metrics.ShowNames = t.TempDir(), "", s.showNames
-	s.Daemon, err = daemon.Open(t.Context(), daemon.Options{Config: config, Client: s.sim.Config()})
+	s.Daemon, err = daemon.Open(t.Context(), daemon.Options{Config: config, Connect: torque.Connector(s.sim.Config())})
 	must(t, err)
 	server, err := Listen("127.0.0.1:0", s, nil)
 	must(t, err)

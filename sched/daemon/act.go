@@ -1,59 +1,62 @@
 package daemon
 
 import (
-	"reflect"
 	"slices"
-	"time"
 
 	"lanai/sched"
 	"lanai/sched/planner"
-	"lanai/sched/torque"
+	"lanai/sched/rm"
 )
-
-// showStartsAfter is how soon a start that has no result yet appears in the view.
-const showStartsAfter = 250 * time.Millisecond
 
 // act carries out a plan that was made from a good read.
 func (d *Daemon) act(snapshot *sched.Snapshot, plan *planner.Plan) {
+	// 1. Set the alarms first, as they are needed whether or not anything is done now.
 	if plan.Next != sched.Never {
-		due := time.Unix(int64(min(max(plan.Next, plan.Now+1), sched.Day.After(plan.Now))), 0)
-		d.agenda.replan(due.Sub(d.Now()))
+		due := stamp(min(max(plan.Next, plan.Now+1), sched.Day.After(plan.Now)))
+		d.triggers.replan(due.Sub(d.Now()))
 	}
-	if wait, ok := d.trouble.nextExpiry(d.clock.steady()); ok {
-		d.agenda.replan(wait)
+	if wait, ok := d.backoff.NextExpiry(d.clock.steady()); ok {
+		d.triggers.replan(wait)
 	}
-	if d.progress.Paused && !d.agenda.paused && !d.options.Monitor {
-		d.driver.CallOff(d.nodeNames()) // some may be waiting for a slow MOM
+	busyFor := d.starts.serverBusyUntil - d.clock.steady()
+	if busyFor > 0 {
+		d.triggers.replan(busyFor)
 	}
-	d.agenda.paused = d.progress.Paused
-	switch {
-	case d.noticeClockJump():
+
+	// 2. Set the whole plan aside if any of it may not be carried out. Its promises and
+	// preemptions count on its starts.
+	switch paused := d.state.progress.Paused; {
+	case d.correctForClockJump():
 		return // the plan may have taken every job to be past its walltime
 	case d.options.Monitor:
-		d.rememberWanted(plan)
+		d.wanted = d.wanted.after(plan, d.Now(), d.log)
 		return
-	case len(d.forced) > 0:
+	case len(d.forced.ready) > 0:
 		d.startForced(snapshot)
 		return
-	case d.progress.Paused && d.steps == 0:
+	case paused && d.steps == 0, busyFor > 0:
 		return
-	case d.clock.steady() < d.trouble.serverBusyUntil:
-		return
-	case slices.ContainsFunc(plan.Starts, func(s sched.Start) bool { return d.launched[s.Job.ID] }):
+	case slices.ContainsFunc(plan.Starts, func(s sched.Start) bool { return d.starts.unanswered[s.Job.ID] }):
 		return // a start has failed, and the result that says why is on its way
-	case d.progress.Paused:
+	case paused:
 		d.steps--
 	}
 
-	d.start(plan.Starts, nil)
+	// 3. Send the starts and the actions. None of them is waited for here.
+	d.starts.send(plan.Starts, nil)
 	for _, p := range plan.Preemptions {
-		d.preempt(p)
+		if d.takeAction(preemptActions[p.Mode], p.Victim, "preempted by job "+p.For.ID) {
+			d.status.Counters.Preemptions++
+		}
 	}
 	for _, j := range plan.Resumes {
-		d.moveUnasked(resuming, j, "its resources are free again")
+		d.takeAction(rm.Resume, j, "its resources are free again")
 	}
-	d.cancelOverruns(snapshot)
+	if d.config.Torque.CancelOverrun {
+		d.cancelOverruns(snapshot)
+	}
 
+	// 4. Keep the plan's promises for the next one.
 	for _, delay := range plan.Delays {
 		d.status.Counters.DelayedPromises++
 		if delay.To == sched.Never {
@@ -62,98 +65,45 @@ func (d *Daemon) act(snapshot *sched.Snapshot, plan *planner.Plan) {
 			d.log.Warn("promise delayed", "job", delay.Job, "was", stamp(delay.From), "now", stamp(delay.To), "why", delay.Why)
 		}
 	}
-	d.keepPromises(d.promisesToKeep(plan))
+	d.state.setPromises(d.promisesToKeep(plan))
 }
 
-func stamp(t sched.Time) time.Time { return time.Unix(int64(t), 0) }
-
-// start returns at once. Each result comes back to the loop on its own, and then goes to also, if any.
-func (d *Daemon) start(starts []sched.Start, also chan<- torque.Result) {
-	if len(starts) == 0 {
-		return
-	}
-	for _, s := range starts {
-		d.launched[s.Job.ID] = true
-		d.meter.launched(s)
-		d.trouble.exits.Expect(s.Job.ID)
-	}
-	results := d.driver.Start(d.work, d.cluster, starts)
-	d.workers.Go(func() {
-		for result := range results {
-			select {
-			case d.results <- result:
-			case <-d.done:
-			}
-			if also != nil {
-				also <- result
-			}
-		}
-	})
-	d.agenda.replan(showStartsAfter)
+var preemptActions = map[sched.PreemptMode]rm.Action{
+	sched.PreemptRequeue: rm.Requeue, sched.PreemptCancel: rm.Cancel, sched.PreemptSuspend: rm.Suspend,
 }
 
-func (d *Daemon) keepPromises(promises []sched.Promise) {
-	if !slices.EqualFunc(d.promises, promises, func(a, b sched.Promise) bool { return reflect.DeepEqual(a, b) }) {
-		d.promises = promises
-		d.unsaved.Promises = &promises
+// takeAction carries out one of the scheduler's own decisions, and reports whether it was sent.
+func (d *Daemon) takeAction(action rm.Action, j *sched.Job, why string) bool {
+	read := d.cluster.Job(j.ID)
+	if read == nil || read.Starting && d.starts.unanswered[j.ID] {
+		return false // it may never run, and the cycle after its result will decide again
 	}
+	return d.actions.send(action, read.Job, why)
 }
 
-func (d *Daemon) preempt(p sched.Preemption) {
-	how := requeueing
-	switch p.Mode {
-	case sched.PreemptCancel:
-		how = cancelling
-	case sched.PreemptSuspend:
-		how = suspending
-	}
-	if d.moveUnasked(how, p.Victim, "preempted by job "+p.For.ID) {
-		d.status.Counters.Preemptions++
-	}
-}
-
+// cancelOverruns cancels the jobs that are past their walltime and its grace, and sets an alarm for the next.
 func (d *Daemon) cancelOverruns(snapshot *sched.Snapshot) {
-	if !d.config.Torque.CancelOverrun {
-		return
-	}
 	for _, j := range snapshot.Jobs {
 		if j.State != sched.Running || j.Request.Walltime == 0 || j.Started == 0 {
 			continue
 		}
 		if left := d.config.Torque.OverrunGrace.After(j.End()) - snapshot.Now; left < 0 {
-			d.moveUnasked(cancelling, j, "it ran past its walltime of "+j.Request.Walltime.String())
+			d.takeAction(rm.Cancel, j, "it ran past its walltime of "+j.Request.Walltime.String())
 		} else {
-			d.agenda.replan(seconds(sched.Duration(left + 1)))
+			d.triggers.replan(seconds(sched.Duration(left + 1)))
 		}
 	}
 }
 
-// rememberWanted notes since when lanai would have started each job that the other scheduler has not.
-func (d *Daemon) rememberWanted(plan *planner.Plan) {
-	wanted := make(map[string]time.Time, len(plan.Starts))
-	for _, s := range plan.Starts {
-		since, known := d.wanted[s.Job.ID]
-		if !known {
-			since = d.Now()
-			d.log.Info("would start", "job", s.Job.ID, "user", s.Job.User, "nodes", nodesOf(s.Placement))
+// promisesToKeep returns the plan's promises, and the earlier ones of the jobs that are
+// being started. If such a start comes to nothing, the job has lost no ground.
+func (d *Daemon) promisesToKeep(plan *planner.Plan) []sched.Promise {
+	promises := plan.Carried()
+	for _, p := range d.state.promises {
+		if j := d.cluster.Job(p.Job); j != nil && j.Launching(plan.Now) ||
+			d.starts.unanswered[p.Job] && !slices.ContainsFunc(promises, func(other sched.Promise) bool { return other.Job == p.Job }) {
+			promises = append(promises, p)
 		}
-		wanted[s.Job.ID] = since
 	}
-	d.wanted = wanted
-}
-
-func (d *Daemon) nodeNames() []string {
-	names := make([]string, len(d.cluster.Nodes))
-	for i, n := range d.cluster.Nodes {
-		names[i] = n.Name
-	}
-	return names
-}
-
-func nodesOf(p sched.Placement) []string {
-	names := make([]string, len(p))
-	for i, slot := range p {
-		names[i] = slot.Node
-	}
-	return names
+	return promises
 }

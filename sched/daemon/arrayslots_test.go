@@ -61,6 +61,26 @@ func TestAnArrayGoesOnWithTheSlotsThatAreLeft(t *testing.T) {
 	}
 }
 
+// No element is held back, so nothing shows the limit until the server refuses a start.
+func TestAHiddenSlotLimitCostsOneRefusal(t *testing.T) {
+	for _, version := range versionsThatKeepSlots {
+		t.Run(version, func(t *testing.T) {
+			s := newSiteOf(t, version, node("n1", 4), node("n2", 4))
+			array := s.submitJob(pbssim.Job{Array: "1-2%2", Resources: "nodes=1:ppn=3", PrologueExit: 2})
+			s.up()
+			for range 6 {
+				s.rest()
+				s.pass(time.Hour)
+			}
+			s.waits(element(array, "2"), sched.Unsupported)
+			if sent := s.sim.Requests()[pbssim.RunJob]; sent != 3 {
+				t.Errorf("%d starts were sent, want two that took the slots and one more", sent)
+			}
+			s.staged.Store(int64(len(s.sim.Hazards())))
+		})
+	}
+}
+
 func TestAnElementIsRequeuedForAPreemptorOnlyIfItGetsItsSlotBack(t *testing.T) {
 	for _, c := range []struct {
 		version, array string

@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
+	"lanai/sched/torque"
 )
 
 // BenchmarkCycle is a cycle in which nothing has changed, on a full cluster with a long queue.
@@ -28,7 +30,7 @@ func BenchmarkCycle(b *testing.B) {
 			must(b, sim.Run(id, fmt.Sprintf("n%d:ppn=8:gpus=4", i%nodes)))
 		}
 	}
-	d, err := Open(b.Context(), Options{Config: config})
+	d, err := Open(b.Context(), Options{Config: config, Connect: torque.Connector(pbsproto.Config{})})
 	must(b, err)
 	ctx, stop := context.WithCancel(b.Context())
 	ended := make(chan error)

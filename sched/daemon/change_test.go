@@ -22,7 +22,7 @@ func TestChangesShowAtOnceAndOutlastARestart(t *testing.T) {
 	id := s.submit("nodes=1,walltime=60")
 	s.cycle()
 	ids := []string{id}
-	if results := s.Hold(ctx, "ann", []string{"999", ShortID(id)}, store.UserHold, store.SystemHold); !errors.Is(results[0], ErrUnknownJob) || results[1] != nil {
+	if results := s.Hold(ctx, "ann", []string{"999", sched.ShortID(id)}, store.UserHold, store.SystemHold); !errors.Is(results[0], ErrUnknownJob) || results[1] != nil {
 		t.Errorf("Hold: %v", results)
 	}
 	must(t, slices.Concat(s.SetRank(ctx, "bo", ids, 7), s.SetBoost(ctx, "bo", ids, -3), s.SetQOS(ctx, "bo", ids, "high", true))...)
@@ -156,7 +156,7 @@ func TestStop(t *testing.T) {
 	s := newSite(t, node("n1", 1))
 	s.up()
 	must(t, s.Stop(t.Context(), "root"))
-	<-s.done
+	<-s.inbox.closed
 	if err := s.Pause(t.Context(), "root"); !errors.Is(err, ErrStopped) {
 		t.Errorf("Pause after Stop: %v", err)
 	}
@@ -170,7 +170,7 @@ func TestWhatIsOverIsForgotten(t *testing.T) {
 	must(t, append(s.SetRank(ctx, "root", []string{id}, 1), err, s.sim.End(id, 0))...)
 	s.reaches(id, "C")
 	for range 2 {
-		s.pass(tidyEvery + time.Second)
+		s.pass(pruneEvery + time.Second)
 		s.cycle()
 	}
 	state, err := s.store.Load(ctx)
@@ -178,7 +178,7 @@ func TestWhatIsOverIsForgotten(t *testing.T) {
 		t.Errorf("left: %+v, %v", state, err)
 	}
 	s.stop()
-	if left := len(s.launched) + len(s.moves) + len(s.meter.open) + len(s.overlay.jobs) + len(s.trouble.jobs); left > 0 {
+	if left := len(s.starts.unanswered) + len(s.actions.byJob) + s.meter.OpenRuns() + len(s.overlay.jobs) + len(s.backoff.Failures()); left > 0 {
 		t.Errorf("%d entries are left in memory", left)
 	}
 }

@@ -3,35 +3,32 @@ package daemon
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	"lanai/pbsproto"
 	"lanai/sched"
-	"lanai/sched/torque"
+	"lanai/sched/rm"
 )
 
 // commentPrefix marks the comments that lanai may clear.
 const commentPrefix = "lanai: "
 
-// Comments are brought up to date in rounds, from the top of the queue down. A
-// round has a budget of writes, to spare pbs_server, and of time spent explaining.
-const (
-	commentRound    = time.Second
-	commentWrites   = 25 // for waiting jobs, and as many for jobs that have started
-	commentThinking = 20 * time.Millisecond
-	commentRecheck  = 10 * time.Minute // while a job's first reason stays the same
-	commentTimeout  = 10 * time.Second
-)
-
+// commenter tells each waiting job why it waits, in the comment that its owner sees.
+// It runs beside the loop, from published views alone.
 type commenter struct {
-	*Daemon
-	known  map[string]comment
+	manager rm.Manager
+	views   *publisher
+	log     *slog.Logger
+
+	sent   atomic.Int64
+	known  map[string]comment // by job
 	warned bool
 }
 
-// comment is what a job was last told, which Torque's view may not show yet.
+// comment is what a job was last told, which the last read may not show yet.
 type comment struct {
 	text    string
 	reason  sched.Reason
@@ -39,12 +36,11 @@ type comment struct {
 	at      time.Time
 }
 
-// writeComments runs beside the loop, from published views alone.
-func (d *Daemon) writeComments(ctx context.Context) {
-	c := commenter{Daemon: d, known: map[string]comment{}}
+// run writes comments until ctx ends.
+func (c *commenter) run(ctx context.Context) {
 	for {
-		changed := d.Changed()
-		if !c.round(ctx, d.View()) {
+		changed := c.views.changed()
+		if !c.round(ctx, c.views.view()) {
 			select {
 			case <-changed:
 			case <-ctx.Done():
@@ -58,7 +54,7 @@ func (d *Daemon) writeComments(ctx context.Context) {
 	}
 }
 
-// round reports whether it left work undone.
+// round brings some comments up to date, and reports whether it left work undone.
 func (c *commenter) round(ctx context.Context, v *View) (more bool) {
 	if v.Stale {
 		return false
@@ -70,14 +66,14 @@ func (c *commenter) round(ctx context.Context, v *View) (more bool) {
 	return v.Config.Torque.Comments && c.explain(ctx, v) || more
 }
 
-func (c *commenter) current(j *torque.Job) string {
+func (c *commenter) current(j *rm.Job) string {
 	if known, ok := c.known[j.ID]; ok {
 		return known.text
 	}
 	return j.Comment
 }
 
-// clear takes lanai's comments off the jobs that no longer wait, as Torque does not.
+// clear takes lanai's comments off the jobs that no longer wait, as the server does not.
 func (c *commenter) clear(ctx context.Context, v *View) (more bool) {
 	writes := 0
 	for _, j := range v.Cluster.Jobs {
@@ -94,6 +90,7 @@ func (c *commenter) clear(ctx context.Context, v *View) (more bool) {
 	return false
 }
 
+// explain writes the comments of waiting jobs, until the budget of the round is spent.
 func (c *commenter) explain(ctx context.Context, v *View) (more bool) {
 	var writes int
 	var thinking time.Duration
@@ -107,13 +104,13 @@ func (c *commenter) explain(ctx context.Context, v *View) (more bool) {
 			return true
 		}
 		read := v.Cluster.Job(w.Job.ID)
-		if read.Holds != "" && read.Comment != "" && !strings.HasPrefix(read.Comment, commentPrefix) {
+		if read.NativeHolds != "" && read.Comment != "" && !strings.HasPrefix(read.Comment, commentPrefix) {
 			continue // whoever held it has said why
 		}
 		began := time.Now()
 		next := comment{commentPrefix + w.Reason.Text, w.Reason, w.Promise, now}
 		if w.Reason != pausedReason {
-			next.text = torque.Comment(commentPrefix + v.Plan.Explain(w.Job).Short)
+			next.text = rm.Comment(commentPrefix + v.Plan.Explain(w.Job).Short)
 		}
 		thinking += time.Since(began)
 		if next.text == c.current(read) {
@@ -130,6 +127,8 @@ func (c *commenter) explain(ctx context.Context, v *View) (more bool) {
 
 var pausedReason = sched.Reason{Text: "scheduling is paused"}
 
+// waiting lists the jobs that wait. In a pause, those include the ones that the plan would
+// start.
 func (c *commenter) waiting(v *View) []sched.Wait {
 	if !v.Paused {
 		return v.Plan.Waiting
@@ -141,25 +140,25 @@ func (c *commenter) waiting(v *View) []sched.Wait {
 	return append(list, v.Plan.Waiting...)
 }
 
-// send reports whether it is worth going on. A comment that is refused is not repeated
-// until it changes, so that one odd job cannot use up every round.
+// send writes one comment, and reports whether it is worth going on. A comment that is
+// refused is not repeated until it changes, so that one odd job cannot use up every round.
 func (c *commenter) send(ctx context.Context, id string, next comment) bool {
 	ctx, cancel := context.WithTimeout(ctx, commentTimeout)
 	defer cancel()
-	err := c.driver.SetComment(ctx, id, next.text)
+	err := c.manager.SetComment(ctx, id, next.text)
 	switch {
 	case err == nil:
-		c.commentsSent.Add(1)
+		c.sent.Add(1)
 		c.known[id] = next
 		return true
-	case errors.Is(err, torque.ErrGone):
+	case errors.Is(err, rm.ErrGone):
 		c.known[id] = next
 		return true
 	case !c.warned && !errors.Is(err, context.Canceled):
 		c.warned = true
 		c.log.Warn("cannot set a job's comment", "job", id, "error", err)
 	}
-	if _, refused := errors.AsType[*pbsproto.Error](err); refused {
+	if errors.Is(err, rm.ErrRefused) {
 		c.known[id] = next
 		return true
 	}

@@ -13,6 +13,7 @@ import (
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
+	"lanai/sched/daemon/backoff"
 	"lanai/sched/store"
 )
 
@@ -37,7 +38,7 @@ func TestABadNodeIsBackedOffAndTheJobGoesElsewhere(t *testing.T) {
 
 				// No hold outlives its cause.
 				must(t, s.sim.UpdateNode("n1", func(n *pbssim.Node) { n.MOMDead, n.PrologueFails, n.State = false, false, "" }))
-				s.pass(backoffFirst)
+				s.pass(backoff.Wait(1))
 				s.cycle()
 				s.reaches(second, "R")
 			})
@@ -61,7 +62,7 @@ func TestAJobThatFailsEverywhereDoesNotCloseTheCluster(t *testing.T) {
 		}
 		must(t, s.sim.UpdateNode(n.Name, func(n *pbssim.Node) { n.PrologueFails = false }))
 	}
-	if sent := s.sim.Requests()[pbssim.RunJob]; sent != freeTries || v.JobDetail(v.Job(id)).StartFailure == "" || v.Job(id).Eligible != sched.Time(s.began.Unix()) {
+	if sent := s.sim.Requests()[pbssim.RunJob]; sent != 3 || v.JobDetail(v.Job(id)).StartFailure == "" || v.Job(id).Eligible != sched.Time(s.began.Unix()) {
 		t.Errorf("%d starts were sent; job %+v", sent, v.Job(id))
 	}
 	must(t, s.Release(t.Context(), "root", []string{id})...)

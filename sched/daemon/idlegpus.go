@@ -4,28 +4,30 @@ import (
 	"time"
 
 	"lanai/sched/gpu"
+	"lanai/sched/rm"
 	"lanai/sched/store"
 )
-
-// idleBelow is the use, in percent, under which a GPU counts as idle.
-const idleBelow = 5
 
 // Idle reports whether a job holds the GPU and is known not to use it.
 func (g GPU) Idle() bool {
 	return g.Job != "" && g.Device.Use != gpu.Unknown && g.Device.Use < idleBelow
 }
 
-// sampleIdleGPUs takes each held GPU's latest reading to stand for the time since the last sample.
-func (d *Daemon) sampleIdleGPUs() {
-	poll := seconds(d.config.Torque.Poll)
-	passed := d.clock.steady() - d.chores.gpusSeenAt
+// idleGPUSampler adds up how long jobs leave their GPUs idle.
+type idleGPUSampler struct {
+	lastAt time.Duration // on the steady clock
+}
+
+// sample takes each held GPU's latest reading to stand for the time since the last sample.
+func (s *idleGPUSampler) sample(cluster *rm.Cluster, clock *clock, poll time.Duration, unsaved *store.Batch) {
+	passed := clock.steady() - s.lastAt
 	if passed < min(poll, time.Minute) {
 		return
 	}
-	d.chores.gpusSeenAt += passed
+	s.lastAt += passed
 	passed = min(passed, 2*poll) // a longer gap was an outage, of which nothing is known
-	now := d.clock.time()
-	for _, n := range d.cluster.Nodes {
+	now := clock.time()
+	for _, n := range cluster.Nodes {
 		if !n.Report.Current() {
 			continue
 		}
@@ -33,7 +35,7 @@ func (d *Daemon) sampleIdleGPUs() {
 			if g.Use == gpu.Unknown || len(g.Jobs) == 0 {
 				continue
 			}
-			j := d.cluster.Job(g.Jobs[0])
+			j := cluster.Job(g.Jobs[0])
 			if j == nil || j.Starting || n.Report.Time.Before(stamp(j.Started)) {
 				continue // the reading is from before the job
 			}
@@ -41,7 +43,7 @@ func (d *Daemon) sampleIdleGPUs() {
 			if (GPU{Device: g.Device, Job: j.ID}).Idle() {
 				sample.IdleSeconds = sample.HeldSeconds
 			}
-			d.unsaved.AddIdle(now, sample)
+			unsaved.AddIdle(now, sample)
 		}
 	}
 }

@@ -17,10 +17,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"lanai/pbsproto"
 	"lanai/pbsproto/pbslab"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
 	"lanai/sched/store"
+	"lanai/sched/torque"
 )
 
 var kills = flag.Int("kills", 12, "how often the tests named Kills kill the scheduler")
@@ -45,9 +47,9 @@ func openIn(ctx context.Context, dir, lab string) (*Daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := Options{Config: config, Standby: true}
+	options := Options{Config: config, Connect: torque.Connector(pbsproto.Config{}), Standby: true}
 	if lab != "" {
-		options.Client = (&pbslab.Lab{Dir: lab}).Config()
+		options.Connect = torque.Connector((&pbslab.Lab{Dir: lab}).Config())
 	}
 	return Open(ctx, options)
 }

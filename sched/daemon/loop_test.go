@@ -13,6 +13,7 @@ import (
 	"lanai/sched"
 	"lanai/sched/gpu"
 	"lanai/sched/planner"
+	"lanai/sched/rm"
 	"lanai/sched/store"
 )
 
@@ -40,7 +41,7 @@ func TestTheLogAloneDrivesGPUJobs(t *testing.T) {
 			}
 			must(t, s.sim.End(ids[1], 3))
 			s.reaches(ids[3], "R")
-			runs, err := s.Finished(t.Context(), ShortID(ids[1]))
+			runs, err := s.Finished(t.Context(), sched.ShortID(ids[1]))
 			if err != nil || len(runs) != 1 || runs[0].ExitStatus != 3 || runs[0].Outcome != store.Completed {
 				t.Errorf("Finished: %+v, %v", runs, err)
 			}
@@ -50,10 +51,14 @@ func TestTheLogAloneDrivesGPUJobs(t *testing.T) {
 
 func TestWakeUpCallsAloneDriveJobs(t *testing.T) {
 	s := newSite(t, node("n1", 1))
-	s.settings = `wake = "127.0.0.1:0"`
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	address := free.Addr().String()
+	must(t, free.Close())
+	s.settings = `wake = "` + address + `"`
 	s.withoutLog()
 	s.up()
-	s.sim.SetWakeAddr(s.wake.Addr().String())
+	s.sim.SetWakeAddr(address)
 	s.reaches(s.submit("nodes=1"), "R")
 	s.says("cannot read the accounting log")
 }
@@ -84,8 +89,8 @@ func TestNothingIsDueWhileNothingHappens(t *testing.T) {
 	s.run("nodes=1,walltime=9999")
 	s.waits(s.submit("nodes=1,walltime=9999"), sched.NoRoom)
 	eventually(t, "no cycle is due for minutes", func() (quiet bool) {
-		must(t, s.do(t.Context(), func() error {
-			quiet = s.readingSince.Load() == nil && s.agenda.untilDue() > 5*time.Minute
+		must(t, s.inbox.do(t.Context(), func() error {
+			quiet = s.views.readingSince.Load() == nil && s.triggers.untilDue() > 5*time.Minute
 			return nil
 		}))
 		return quiet
@@ -115,7 +120,7 @@ func TestJobsAreFoundByAnyFormOfID(t *testing.T) {
 	s.submitJob(pbssim.Job{Hold: true})
 	s.submitJob(pbssim.Job{Hold: true, Array: "0-2"})
 	s.up()
-	first := ShortID(s.View().Snapshot.Jobs[0].ID)
+	first := sched.ShortID(s.View().Snapshot.Jobs[0].ID)
 	array, _, _ := strings.Cut(s.View().Snapshot.Jobs[1].ID, "[")
 	for id, want := range map[string]int{
 		first: 1, first + ".head": 1, first + ".HEAD.example.org": 1, first + ".other": 0, first + "[]": 0, "": 0,
@@ -133,7 +138,7 @@ func TestAnotherSchedulerIsRefusedAndCanBeWatched(t *testing.T) {
 	must(t, err)
 	defer port.Close()
 	s.settings = `wake = "` + port.Addr().String() + `"`
-	if _, err := s.open(); !errors.Is(err, ErrOtherScheduler) || !strings.Contains(err.Error(), "--monitor") {
+	if _, err := s.open(); !errors.Is(err, rm.ErrOtherScheduler) || !strings.Contains(err.Error(), "--monitor") {
 		t.Fatalf("Open: %v", err)
 	}
 
@@ -183,7 +188,7 @@ func TestCommentsSayWhyAndGoAtTheStart(t *testing.T) {
 	// Not even a restart writes the same comment again.
 	sent := s.sim.Requests()[pbssim.ModifyJob]
 	s.up()
-	c := commenter{Daemon: s.Daemon, known: map[string]comment{}}
+	c := commenter{manager: s.manager, log: s.log, known: map[string]comment{}}
 	if c.round(t.Context(), s.View()); s.sim.Requests()[pbssim.ModifyJob] != sent {
 		t.Error("an unchanged comment was written")
 	}
@@ -209,7 +214,7 @@ func TestEveryJobIsSeenAndCommentsKeepTheirBudget(t *testing.T) {
 	var err error
 	v.Config, err = v.Config.With("torque.comments", "true")
 	must(t, err)
-	c := commenter{Daemon: s.Daemon, known: map[string]comment{}}
+	c := commenter{manager: s.manager, log: s.log, known: map[string]comment{}}
 	if more, sent := c.round(t.Context(), &v), len(c.known); !more || sent == 0 || sent > commentWrites {
 		t.Errorf("one round wrote %d comments", sent)
 	}

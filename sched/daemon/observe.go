@@ -2,78 +2,75 @@ package daemon
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
-	"lanai/sched"
-	"lanai/sched/torque"
+	"lanai/sched/rm"
+	"lanai/sched/store"
 )
-
-// While the server cannot be read, it is tried at doubling intervals between these.
-const (
-	retryFirst = 100 * time.Millisecond
-	retryLast  = 5 * time.Second
-)
-
-// readFaultsEvery is how often one outage may be logged.
-const readFaultsEvery = 10 * time.Minute
 
 // observe brings the cluster up to date. After an error the old one stands.
 func (d *Daemon) observe(ctx context.Context) error {
-	d.takeResults()
+	// 1. Take in the answers to starts, and the log. Both name jobs that must be read.
+	d.starts.takeAnswers()
 	d.readLog()
-	whole, ids := d.agenda.take(d.status.LastRead.IsZero() || d.status.LastError != "")
+
+	// 2. Read the server. After a failed read, nothing less than all of it is safe.
+	whole, ids := d.triggers.take(d.status.LastRead.IsZero() || d.status.LastError != "")
 	began, seen := time.Now(), d.clock.time()
 	cluster, err := d.read(ctx, whole, ids)
 	if ctx.Err() != nil || d.stopping {
 		return err
 	}
-	if d.noticeClockJump() {
+	if d.correctForClockJump() {
 		seen = d.clock.time()
 	}
 	if err != nil {
 		d.readFailed(err)
 		return err
 	}
+	d.readSucceeded(cluster)
+	if whole {
+		d.triggers.didRead(time.Since(began), seconds(d.config.Torque.Poll))
+	}
 
-	previous := d.cluster
-	d.cluster = cluster
-	d.readSucceeded()
-	if whole {
-		d.agenda.read(seconds(d.config.Torque.Poll))
-		d.agenda.noReadBefore = time.Now().Add(max(3*time.Since(began), 50*time.Millisecond))
-	}
-	// The log knows exactly when runs ended, so it speaks before the cluster does.
+	// 3. Charge. The log is read again first, as it knows exactly when runs ended.
+	d.meter.Show(cluster)
 	d.readLog()
-	d.meter.reconcile(previous, cluster, d.agenda.changed)
-	if whole {
-		d.progress.Seen = seen
-		d.sampleIdleGPUs()
+	if newRuns := d.meter.Reconcile(d.triggers.changed); !d.options.Monitor {
+		d.starts.noticeForeign(newRuns)
 	}
-	d.takeSettled(cluster)
-	d.settleMoves()
-	if cluster.Unsettled || len(d.moves) > 0 {
-		d.agenda.lookAgain(slices.Collect(maps.Keys(d.moves)))
+	if whole {
+		d.state.progress.Seen = seen
+		d.idleGPUs.sample(cluster, d.clock, seconds(d.config.Torque.Poll), d.state.unsaved)
+	}
+
+	// 4. Settle the earlier starts and actions that this read shows the outcome of, and
+	// look again soon if any job is still on its way in or out.
+	for _, result := range d.manager.Settled() {
+		d.starts.takeOutcome(result)
+	}
+	if pending := d.actions.settle(cluster); cluster.Unsettled || len(pending) > 0 {
+		d.triggers.lookAgain(pending)
 	}
 	return nil
 }
 
 // read serves requests while it waits, so that a frozen server blocks no command.
-func (d *Daemon) read(ctx context.Context, whole bool, ids []string) (*torque.Cluster, error) {
-	d.readingSince.Store(new(d.Now()))
-	defer d.readingSince.Store(nil)
+func (d *Daemon) read(ctx context.Context, whole bool, ids []string) (*rm.Cluster, error) {
+	d.views.readingSince.Store(new(d.Now()))
+	defer d.views.readingSince.Store(nil)
 	type reading struct {
-		cluster *torque.Cluster
+		cluster *rm.Cluster
 		err     error
 	}
 	done := make(chan reading, 1)
-	d.workers.Go(func() {
+	d.inbox.workers.Go(func() {
 		var r reading
 		if whole {
-			r.cluster, r.err = d.reader.Read(ctx)
+			r.cluster, r.err = d.manager.Read(ctx)
 		} else {
-			r.cluster, r.err = d.reader.Refresh(ctx, ids)
+			r.cluster, r.err = d.manager.Refresh(ctx, ids)
 		}
 		done <- r
 	})
@@ -81,41 +78,84 @@ func (d *Daemon) read(ctx context.Context, whole bool, ids []string) (*torque.Cl
 		select {
 		case r := <-done:
 			return r.cluster, r.err
-		case request := <-d.requests:
+		case request := <-d.inbox.requests:
 			request()
 		}
 	}
 	return nil, ErrStopped
 }
 
+// outage is the state of a series of reads that fail.
+type outage struct {
+	retry      time.Duration // the wait before the next try
+	quietUntil time.Duration // on the steady clock; the failures are not logged again before then
+}
+
 func (d *Daemon) readFailed(err error) {
 	// The text may differ at each try, if only by a port's number.
-	if now := d.clock.steady(); d.status.LastError == "" || d.status.LastError != err.Error() && now >= d.trouble.quietUntil {
-		d.trouble.quietUntil = now + readFaultsEvery
+	if now := d.clock.steady(); d.status.LastError == "" || d.status.LastError != err.Error() && now >= d.outage.quietUntil {
+		d.outage.quietUntil = now + logOutageEvery
 		d.log.Error("cannot read Torque; nothing is started until it answers", "error", err)
 	}
 	d.status.LastError = err.Error()
 	d.status.Counters.ReadErrors++
-	d.trouble.retry = min(max(2*d.trouble.retry, retryFirst), retryLast)
-	d.agenda.read(d.trouble.retry)
+	d.outage.retry = min(max(2*d.outage.retry, retryFirst), retryLast)
+	d.triggers.read(d.outage.retry)
 }
 
-func (d *Daemon) readSucceeded() {
-	server := d.cluster.Server
-	if d.status.LastRead.IsZero() || d.status.LastError != "" {
-		d.log.Info("reading Torque", "server", server.Name, "version", server.Version, "nodes", len(d.cluster.Nodes), "jobs", len(d.cluster.Jobs))
+func (d *Daemon) readSucceeded(cluster *rm.Cluster) {
+	server, first := cluster.Server, d.status.LastRead.IsZero()
+	if first || d.status.LastError != "" {
+		d.log.Info("reading Torque", "server", server.Name, "version", server.Version, "nodes", len(cluster.Nodes), "jobs", len(cluster.Jobs))
 	}
-	first := d.status.LastRead.IsZero()
+	d.cluster, d.outage = cluster, outage{}
 	d.status.Server, d.status.ServerVersion = server.Name, server.Version
-	d.status.LastRead, d.status.LastError, d.trouble.retry = d.Now(), "", 0
+	d.status.LastRead, d.status.LastError = d.Now(), ""
 	if first {
 		d.logUnknownHosts()
-		if !server.Scheduling && d.wake != nil {
-			d.log.Warn("pbs_server sends no wake-up calls", "mend", `qmgr -c "set server scheduling = true"`)
-		}
 	}
 }
 
-func seconds(d sched.Duration) time.Duration {
-	return time.Duration(min(d, sched.Endless)) * time.Second
+// readLog gives the meter what is new in the accounting log, and has the jobs that it
+// names read again. The loop does this itself, so that records are taken in order
+// with what it sees of the server.
+func (d *Daemon) readLog() {
+	if d.status.LastRead.IsZero() {
+		return // a run cannot be priced until the nodes are known
+	}
+	d.correctForClockJump()
+	records, neededRegroup := 0, d.meter.NeedsRegroup()
+	d.meter.ReadLog(d.manager, func(job string) {
+		d.triggers.refresh(job)
+		if records++; records%recordsPerCommit == 0 {
+			d.meter.Report()
+			d.state.save()
+			d.inbox.serveWaiting()
+		}
+	})
+	if d.meter.NeedsRegroup() && !neededRegroup {
+		d.triggers.replan(0) // this cycle's plan will have been made from the old usage
+	}
+}
+
+// correctForClockJump keeps time that never passed from being charged, from counting
+// against a walltime, and from breaking a promise. It reports whether the clock was set.
+func (d *Daemon) correctForClockJump() bool {
+	jump := d.clock.jump()
+	if jump == 0 {
+		return false
+	}
+	d.log.Warn("the clock was set; usage, walltimes and promises are corrected for it", "by", jump)
+	d.state.audit(d.state.unsaved, store.Self, "clock", "", "set by "+jump.String())
+	d.meter.ClockJumped(jump)
+	promises := slices.Clone(d.state.promises)
+	for i := range promises {
+		promises[i].Start = jump.After(promises[i].Start)
+		if promises[i].GiveUp != 0 {
+			promises[i].GiveUp = jump.After(promises[i].GiveUp)
+		}
+	}
+	d.state.setPromises(promises)
+	d.triggers.read(0)
+	return true
 }

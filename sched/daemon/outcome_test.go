@@ -11,6 +11,7 @@ import (
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
+	"lanai/sched/daemon/backoff"
 	"lanai/sched/planner"
 )
 
@@ -28,11 +29,11 @@ func (s *site) rest() {
 		s.cycle()
 		v := s.View()
 		var busy bool
-		must(s.t, s.do(s.t.Context(), func() error {
-			for _, underWay := range s.launched {
+		must(s.t, s.inbox.do(s.t.Context(), func() error {
+			for _, underWay := range s.starts.unanswered {
 				busy = busy || underWay
 			}
-			busy = busy || len(s.moves) > 0
+			busy = busy || len(s.actions.byJob) > 0
 			return nil
 		}))
 		if quiet++; busy || len(v.Plan.Starts)+len(v.Plan.Preemptions) > 0 {
@@ -142,7 +143,7 @@ func TestJobsWithABadPrologueCloseNoNode(t *testing.T) {
 				s.rest()
 				s.wantStates("R", good)
 				must(t, s.sim.End(good, 0))
-				s.pass(backoff(round+1) + 2*backoffFirst)
+				s.pass(backoff.Wait(round+1) + 2*backoff.Wait(1))
 			}
 			s.neverSaid("node backed off")
 			if sent := s.sim.Requests()[pbssim.RunJob]; sent > 100 {
@@ -225,7 +226,7 @@ func TestOneUsersFailuresKeepNobodyElseOffANode(t *testing.T) {
 	s.run("nodes=n2")
 	for range 3 {
 		must(t, s.sim.UpdateNode("n1", func(n *pbssim.Node) { n.PrologueFails = true }))
-		s.pass(backoffLast)
+		s.pass(backoff.Wait(99))
 		s.submit("nodes=n1")
 		s.rest()
 		must(t, s.sim.UpdateNode("n1", func(n *pbssim.Node) { n.PrologueFails = false }))
@@ -265,7 +266,7 @@ func TestUsersWhoseJobsFailEverywhereCloseNothing(t *testing.T) {
 	}
 	s.up()
 	for range 4 {
-		s.pass(backoffLast)
+		s.pass(backoff.Wait(99))
 		s.rest()
 	}
 	setPrologues(false)

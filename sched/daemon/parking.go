@@ -1,12 +1,10 @@
 package daemon
 
 import (
-	"maps"
-
 	"lanai/sched"
 	"lanai/sched/planner"
+	"lanai/sched/rm"
 	"lanai/sched/store"
-	"lanai/sched/torque"
 )
 
 // A job is parked while it cannot compete for nodes. That time does not count as
@@ -19,27 +17,23 @@ import (
 // plan that finds the job able to run. After that plan, the job's eligible time
 // moves on by the time that it was parked.
 
-// updateParking parks and releases jobs as the plan found them. The changes are
-// saved with the rest of the cycle.
-func (d *Daemon) updateParking(plan *planner.Plan) {
-	p := parking{
-		controls: d.controls, cluster: d.cluster, previous: d.View().Cluster,
-		now: plan.Now, lastRead: d.saved.Seen, changes: map[string]store.Control{},
-	}
+// parkingChanges returns the controls that park and release jobs as a plan found them.
+// previous is the cluster of the cycle before, and lastRead the saved time of a read.
+func parkingChanges(plan *planner.Plan, old controls, cluster, previous *rm.Cluster, lastRead sched.Time) map[string]store.Control {
+	p := parking{controls: old, cluster: cluster, previous: previous, now: plan.Now, lastRead: lastRead, changes: map[string]store.Control{}}
 	for _, w := range plan.Waiting {
 		p.update(w.Job, w.Reason.Cause)
 	}
 	for _, s := range plan.Starts {
 		p.update(s.Job, "")
 	}
-	d.setControls(p.changes)
-	maps.Copy(d.unsaved.Controls, p.changes)
+	return p.changes
 }
 
 // parking works out what one plan changes in the controls.
 type parking struct {
 	controls          controls
-	cluster, previous *torque.Cluster
+	cluster, previous *rm.Cluster
 	now               sched.Time
 	lastRead          sched.Time // as saved, so it may be from before a restart
 	changes           map[string]store.Control
@@ -54,6 +48,8 @@ func (p *parking) since(j *sched.Job) sched.Time {
 	return min(max(j.Eligible, p.lastRead), p.now)
 }
 
+// update parks or releases one job, which the plan has left waiting for that cause or has
+// started.
 func (p *parking) update(j *sched.Job, cause sched.Cause) {
 	byOwner, bySite := parkedByOwner(j, cause), parkedBySite(cause)
 	if !byOwner && !bySite && len(p.controls) == 0 {
@@ -67,8 +63,8 @@ func (p *parking) update(j *sched.Job, cause sched.Cause) {
 			c.Parked = p.since(j)
 		}
 	case bySite && excused(c, p.cluster, j), !bySite && c.Parked == 0:
-		return
-	default:
+		return // it stays parked by the site, or stays in line
+	default: // it is back in line, or the site has parked it; the time that it was parked so far is taken off its age
 		since := p.since(j)
 		if j.Parked != 0 {
 			since, c.Eligible = p.now, j.Eligible+max(p.now-j.Parked, 0)
@@ -95,10 +91,10 @@ func parkedBySite(cause sched.Cause) bool {
 }
 
 // excused reports whether the job was parked by the site, and still asks for the same.
-func excused(c store.Control, cluster *torque.Cluster, j *sched.Job) bool {
+func excused(c store.Control, cluster *rm.Cluster, j *sched.Job) bool {
 	return c.Excused != store.Asked{} && c.Excused == askedBy(cluster, j)
 }
 
-func askedBy(cluster *torque.Cluster, j *sched.Job) store.Asked {
+func askedBy(cluster *rm.Cluster, j *sched.Job) store.Asked {
 	return store.Asked{Queue: j.Queue, Resources: cluster.Job(j.ID).Asked}
 }

@@ -7,7 +7,7 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/planner"
-	"lanai/sched/torque"
+	"lanai/sched/rm"
 )
 
 // PrivateJob stands for the id of another user's job, on a node or a GPU.
@@ -55,8 +55,8 @@ func plainRow(j *sched.Job) *sched.Job {
 
 // privateTo copies the view with each job of another user replaced by what standIn gives, or left out for nil.
 func (v *View) privateTo(user string, standIn func(*sched.Job) *sched.Job) *View {
-	seen, snapshot, plan, cluster := *v, *v.Snapshot, *v.Plan, *v.Cluster
-	seen.Snapshot, seen.Plan, seen.Cluster = &snapshot, &plan, &cluster
+	seen, snapshot, plan := *v, *v.Snapshot, *v.Plan
+	seen.Snapshot, seen.Plan = &snapshot, &plan
 	seen.private, seen.index = &privacy{user, v}, &index{}
 
 	shown := map[*sched.Job]*sched.Job{}
@@ -97,8 +97,7 @@ func (v *View) privateTo(user string, standIn func(*sched.Job) *sched.Job) *View
 	plan.Resumes = only(plan.Resumes, func(j *sched.Job) bool { return !seen.Hides(j.User) })
 	plan.Preemptions = only(plan.Preemptions, func(p sched.Preemption) bool { return !seen.Hides(p.Victim.User) && !seen.Hides(p.For.User) })
 
-	ownJob := func(j *torque.Job) bool { return !seen.Hides(j.User) }
-	cluster.Jobs, cluster.Completed = only(cluster.Jobs, ownJob), only(cluster.Completed, ownJob)
+	seen.Cluster = v.Cluster.Only(func(j *rm.Job) bool { return !seen.Hides(j.User) })
 	return &seen
 }
 

@@ -2,31 +2,39 @@ package daemon
 
 import (
 	"fmt"
-	"maps"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"lanai/sched"
 	"lanai/sched/planner"
 )
 
-// slowRead is how long a read may take before views say that it is late.
-const slowRead = 5 * time.Second
+// publisher hands the latest View to any goroutine, without a lock.
+type publisher struct {
+	now          func() time.Time
+	latest       atomic.Pointer[publication]
+	readingSince atomic.Pointer[time.Time] // nil between reads
+}
 
 type publication struct {
 	view     *View
-	replaced chan struct{}
+	replaced chan struct{} // closed when there is a later one
 }
 
 func (d *Daemon) publish(snapshot *sched.Snapshot, plan *planner.Plan) {
 	v := &View{
 		Config: d.config, Policy: d.config.Policy, Snapshot: snapshot, Plan: plan, Cluster: d.cluster, Status: d.status,
-		controls: d.controls, wanted: d.wanted, failures: maps.Clone(d.trouble.jobs), index: &index{},
+		controls: d.state.controls, wanted: d.wanted, failures: d.backoff.Failures(), index: &index{},
 	}
-	v.Paused, v.Warnings = d.progress.Paused, d.warnings()
+	v.Paused, v.Warnings = d.state.progress.Paused, d.warnings()
 	v.Stale = v.LastRead.IsZero() || v.LastError != ""
-	v.Counters.CommentsSent = d.commentsSent.Load()
-	if last := d.published.Swap(&publication{v, make(chan struct{})}); last != nil {
+	v.Counters.CommentsSent, v.Counters.WriteErrors, v.Counters.Finished = d.comments.sent.Load(), d.state.writeErrors, d.meter.Finished()
+	d.views.publish(v)
+}
+
+func (p *publisher) publish(v *View) {
+	if last := p.latest.Swap(&publication{v, make(chan struct{})}); last != nil {
 		close(last.replaced)
 	}
 }
@@ -34,19 +42,19 @@ func (d *Daemon) publish(snapshot *sched.Snapshot, plan *planner.Plan) {
 func (d *Daemon) warnings() (list []string) {
 	if d.options.Monitor {
 		list = append(list, "Monitor mode: lanai starts nothing, and shows what it would do.")
-	} else if d.progress.Paused {
+	} else if d.state.progress.Paused {
 		list = append(list, "Scheduling is paused; schedctl -r resumes it.")
 	}
-	if d.trouble.writeError != nil {
-		list = append(list, fmt.Sprintf("The state cannot be saved, so changes are refused: %v.", d.trouble.writeError))
+	if d.state.writeError != nil {
+		list = append(list, fmt.Sprintf("The state cannot be saved, so changes are refused: %v.", d.state.writeError))
 	}
-	if d.trouble.otherScheduler(d.clock.steady()) {
+	if d.starts.otherScheduler() {
 		list = append(list, "Jobs are being started by something else: is another scheduler running?")
 	}
-	if closed := d.trouble.closedNodes(); len(closed) > 0 {
+	if closed := d.backoff.ClosedNodes(); len(closed) > 0 {
 		list = append(list, "Starts have failed on "+someOf(closed)+", so no jobs go there for now; checknode says why.")
 	}
-	if warning := d.meter.warning(); warning != "" {
+	if warning := d.meter.Warning(); warning != "" {
 		list = append(list, warning)
 	}
 	if keys := needRestart(d.options.Config, d.config); len(keys) > 0 {
@@ -56,10 +64,14 @@ func (d *Daemon) warnings() (list []string) {
 }
 
 // View returns the last published cycle. It never waits.
-func (d *Daemon) View() *View {
-	v, now := d.published.Load().view, d.Now()
+func (d *Daemon) View() *View { return d.views.view() }
+
+// view returns the latest View. If the server has not been read for too long, it returns
+// a copy that says so: a loop that is stuck cannot publish that warning itself.
+func (p *publisher) view() *View {
+	v, now := p.latest.Load().view, p.now()
 	cause := v.LastError
-	if since := d.readingSince.Load(); cause == "" && since != nil && now.Sub(*since) > slowRead {
+	if since := p.readingSince.Load(); cause == "" && since != nil && now.Sub(*since) > slowRead {
 		cause = "pbs_server is slow to answer"
 	}
 	age := now.Sub(v.LastRead).Round(time.Second)
@@ -83,7 +95,9 @@ func (d *Daemon) View() *View {
 }
 
 // Changed returns a channel that is closed when the next View is published.
-func (d *Daemon) Changed() <-chan struct{} { return d.published.Load().replaced }
+func (d *Daemon) Changed() <-chan struct{} { return d.views.changed() }
+
+func (p *publisher) changed() <-chan struct{} { return p.latest.Load().replaced }
 
 // someOf names the first few nodes, and counts the rest.
 func someOf(nodes []string) string {

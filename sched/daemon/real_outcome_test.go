@@ -21,6 +21,7 @@ import (
 	"lanai/pbsproto/pbslab"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
+	"lanai/sched/torque"
 )
 
 // labSite is a real Torque and a scheduler.
@@ -79,7 +80,7 @@ func eachLabSite(t *testing.T, nodes []string, test func(s *labSite)) {
 func (s *labSite) up(settings string) {
 	config, err := parseConfig(s.dir, "poll = \"5s\"\n"+settings)
 	must(s.t, err)
-	s.d, err = Open(s.t.Context(), Options{Config: config, Client: s.flakyConfig(), Log: slog.New(slog.NewTextHandler(&s.logged, nil))})
+	s.d, err = Open(s.t.Context(), Options{Config: config, Connect: torque.Connector(s.flakyConfig()), Log: slog.New(slog.NewTextHandler(&s.logged, nil))})
 	must(s.t, err)
 	running, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
@@ -107,7 +108,7 @@ func (s *labSite) runs(id string) {
 	s.t.Helper()
 	s.Eventually(id+" runs", func() bool {
 		j := s.d.View().Cluster.Job(id)
-		return j != nil && j.Letter == "R" && !j.Starting
+		return j != nil && j.NativeState == "R" && !j.Starting
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"lanai/pbsproto/pbslab"
 	"lanai/sched"
+	"lanai/sched/torque"
 )
 
 // The meter leans on what a real server logs for a requeue, and on the order of its log and its status.
@@ -24,7 +25,7 @@ func TestChargesMatchARealLog(t *testing.T) {
 		config, err := parseConfig(dir, `poll = "1s"`)
 		must(t, err)
 		up := func() (*Daemon, func()) {
-			d, err := Open(ctx, Options{Config: config, Client: l.Config(), Log: slog.New(slog.NewTextHandler(t.Output(), nil))})
+			d, err := Open(ctx, Options{Config: config, Connect: torque.Connector(l.Config()), Log: slog.New(slog.NewTextHandler(t.Output(), nil))})
 			must(t, err)
 			running, cancel := context.WithCancel(ctx)
 			ended := make(chan error)
@@ -38,7 +39,7 @@ func TestChargesMatchARealLog(t *testing.T) {
 		hasRun := func(id string, starts int64) {
 			l.Eventually(fmt.Sprint(id, " runs for 2 s in try ", starts), func() bool {
 				j := d.View().Cluster.Job(id)
-				return j != nil && j.Letter == "R" && !j.Starting && j.StartCount == starts && time.Since(stamp(j.Started)) > 2*time.Second
+				return j != nil && j.NativeState == "R" && !j.Starting && j.StartCount == starts && time.Since(stamp(j.Started)) > 2*time.Second
 			})
 		}
 		long := l.Qsub("alice", "sleep 600", "-r", "y", "-l", "nodes=1:ppn=3")
@@ -54,7 +55,7 @@ func TestChargesMatchARealLog(t *testing.T) {
 		due, _ := loggedUsage(t, dir)
 		_, total, err := d.Usage(ctx, sched.User, sched.Window{End: sched.Never})
 		// The log and the status may each have read the clock once.
-		if err != nil || math.Abs(total.CoreSeconds-due) > 3*sameStart || total.Jobs != 2 {
+		if err != nil || math.Abs(total.CoreSeconds-due) > 3 || total.Jobs != 2 {
 			t.Errorf("charged %v for %v jobs, %v; the log has %v", total.CoreSeconds, total.Jobs, err, due)
 		}
 		t.Logf("charged %v core-seconds; the log has %v", total.CoreSeconds, due)

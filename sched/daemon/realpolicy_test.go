@@ -13,6 +13,7 @@ import (
 
 	"lanai/pbsproto/pbslab"
 	"lanai/sched"
+	"lanai/sched/torque"
 )
 
 // policyLab is a scheduler on a real Torque.
@@ -38,7 +39,7 @@ func (p *policyLab) restart() {
 	p.stop()
 	config, err := parseConfig(p.dir, "poll = \"1s\"\n"+p.settings)
 	must(p.t, err)
-	d, err := Open(p.t.Context(), Options{Config: config, Client: p.Config(), Log: slog.New(slog.NewTextHandler(p.t.Output(), nil))})
+	d, err := Open(p.t.Context(), Options{Config: config, Connect: torque.Connector(p.Config()), Log: slog.New(slog.NewTextHandler(p.t.Output(), nil))})
 	must(p.t, err)
 	running, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
@@ -77,7 +78,7 @@ func (p *policyLab) run(user, resources string) string {
 	}
 	p.Eventually(id+" runs", func() bool {
 		j := p.view().Cluster.Job(id)
-		return j.Letter == "R" && !j.Starting
+		return j.NativeState == "R" && !j.Starting
 	})
 	return id
 }

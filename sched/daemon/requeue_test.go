@@ -3,6 +3,7 @@ package daemon
 import (
 	"fmt"
 	"maps"
+	"math"
 	"testing"
 	"time"
 
@@ -141,7 +142,7 @@ func TestRealJobsThatAreDeletedAfterTheyCameBack(t *testing.T) {
 			return s.d.View().Job(requeued).State == sched.Waiting && s.d.View().Job(bounced).State == sched.Waiting
 		})
 		s.restart()
-		if v := s.d.View(); !sameTime(v.Job(requeued).LastStarted, started) || v.Job(bounced).LastStarted != 0 {
+		if v := s.d.View(); math.Abs(float64(v.Job(requeued).LastStarted-started)) > 1 || v.Job(bounced).LastStarted != 0 {
 			t.Errorf("they last ran from %d and %d, want %d and 0", v.Job(requeued).LastStarted, v.Job(bounced).LastStarted, started)
 		}
 		before := chargedTo(t, s.d)

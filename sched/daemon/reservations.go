@@ -40,7 +40,7 @@ func (d *Daemon) AddReservation(ctx context.Context, actor string, r sched.Reser
 			return fmt.Errorf("there is already a reservation named %s", r.Name)
 		}
 		b.Reservations[r.Name] = &r
-		d.audit(b, actor, "reserve", r.Name, d.describe(&r))
+		d.state.audit(b, actor, "reserve", r.Name, d.describe(&r))
 		return nil
 	}, nil)
 	if err != nil {
@@ -71,7 +71,7 @@ func (d *Daemon) checkReservation(r *sched.Reservation) error {
 // checkReservedAccounts refuses a configuration that takes the members from an
 // account that holds a one-off reservation.
 func (d *Daemon) checkReservedAccounts(next *conf.Config) error {
-	for _, r := range d.reservations {
+	for _, r := range d.state.reservations {
 		if err := next.CheckAccess(r.ACL); err != nil && reservationEnd(r) > d.clock.time() && d.config.CheckAccess(r.ACL) == nil {
 			return fmt.Errorf("reservation %s admits an account that would have no members: %w", r.Name, err)
 		}
@@ -102,18 +102,18 @@ func (d *Daemon) ReleaseReservation(ctx context.Context, actor, name string) err
 			return fmt.Errorf("there is no reservation named %q", name)
 		}
 		b.Reservations[name] = nil
-		d.audit(b, actor, "release reservation", name, d.describe(r))
+		d.state.audit(b, actor, "release reservation", name, d.describe(r))
 		return nil
 	}, nil)
 }
 
 // reservation returns the one of that name unless it has ended.
 func (d *Daemon) reservation(name string) *sched.Reservation {
-	i, found := slices.BinarySearchFunc(d.reservations, name, func(r *sched.Reservation, name string) int { return strings.Compare(r.Name, name) })
-	if !found || reservationEnd(d.reservations[i]) <= d.clock.time() {
+	i, found := slices.BinarySearchFunc(d.state.reservations, name, func(r *sched.Reservation, name string) int { return strings.Compare(r.Name, name) })
+	if !found || reservationEnd(d.state.reservations[i]) <= d.clock.time() {
 		return nil
 	}
-	return d.reservations[i]
+	return d.state.reservations[i]
 }
 
 func (d *Daemon) isStanding(name string) bool {

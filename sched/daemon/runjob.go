@@ -9,66 +9,81 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/planner"
+	"lanai/sched/rm"
 	"lanai/sched/store"
-	"lanai/sched/torque"
 )
 
-// forcedStart waits for the next good read, so that it is placed on the cluster as it is.
+// forcedStarts holds the starts that administrators have asked for. Each waits for a
+// read that began after it came, so that it is placed on the cluster as it is.
+type forcedStarts struct{ arrived, ready []forcedStart }
+
+// admit is called as a read begins.
+func (f *forcedStarts) admit() { f.ready, f.arrived = append(f.ready, f.arrived...), nil }
+
+// refuse answers those whose read has failed.
+func (f *forcedStarts) refuse(cause error) {
+	for _, start := range f.ready {
+		start.result <- rm.Result{Err: cause}
+	}
+	f.ready = nil
+}
+
 type forcedStart struct {
 	ctx       context.Context
 	actor, id string
 	force     planner.Force
-	result    chan torque.Result
+	result    chan rm.Result
 }
 
 // RunJob starts a waiting job now, ahead of its turn, even while scheduling is paused.
 func (d *Daemon) RunJob(ctx context.Context, actor, id string, force planner.Force) (sched.Placement, error) {
-	if err := d.canChangeTorque(); err != nil {
+	if err := d.canChangeCluster(); err != nil {
 		return nil, err
 	}
-	f := forcedStart{ctx, actor, id, force, make(chan torque.Result, 1)}
-	err := d.do(ctx, func() error {
-		d.agenda.forced = append(d.agenda.forced, f)
-		d.agenda.read(0)
+	f := forcedStart{ctx, actor, id, force, make(chan rm.Result, 1)}
+	err := d.inbox.do(ctx, func() error {
+		d.forced.arrived = append(d.forced.arrived, f)
+		d.triggers.read(0)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	result, err := await(ctx, d, f.result)
+	result, err := await(ctx, d.inbox, f.result)
 	if err != nil {
 		return nil, err
 	}
-	if result.Outcome != "" {
-		// The result stands, whether or not Torque can be read afterwards.
+	if sent := result.Outcome != ""; sent {
+		// The result stands, whether or not the server can be read afterwards.
 		_ = d.afterCycle(ctx, func() {
-			if result.Outcome != torque.Started {
-				d.audit(d.unsaved, actor, "run failed", result.Start.Job.ID, fmt.Sprint(result.Err))
+			if result.Outcome != rm.Started {
+				d.state.audit(d.state.unsaved, actor, "run failed", result.Start.Job.ID, fmt.Sprint(result.Err))
 			}
 		})
 	}
-	if result.Outcome != torque.Started {
+	if result.Outcome != rm.Started {
 		return nil, result.Err
 	}
 	return result.Start.Placement, nil
 }
 
-// startForced takes the place of the cycle's own starts, and asks for another cycle for those.
+// startForced sends one forced start in place of the plan's own, which did not allow
+// for it, and asks for another cycle.
 func (d *Daemon) startForced(snapshot *sched.Snapshot) {
-	f := d.forced[0]
-	d.forced = d.forced[1:]
-	d.agenda.replan(0)
+	f := d.forced.ready[0]
+	d.forced.ready = d.forced.ready[1:]
+	d.triggers.replan(0)
 	start, err := d.placeForced(f, snapshot)
 	if err == nil {
 		b := store.NewBatch()
-		d.audit(b, f.actor, "run", start.Job.ID, "on "+strings.Join(nodesOf(start.Placement), ","))
-		err = d.commit(b)
+		d.state.audit(b, f.actor, "run", start.Job.ID, "on "+strings.Join(nodesOf(start.Placement), ","))
+		err = d.state.commit(b)
 	}
 	if err != nil {
-		f.result <- torque.Result{Err: err}
+		f.result <- rm.Result{Err: err}
 		return
 	}
-	d.start([]sched.Start{start}, f.result)
+	d.starts.send([]sched.Start{start}, f.result)
 }
 
 func (d *Daemon) placeForced(f forcedStart, snapshot *sched.Snapshot) (sched.Start, error) {
@@ -100,13 +115,6 @@ func (d *Daemon) placeForced(f forcedStart, snapshot *sched.Snapshot) (sched.Sta
 	ahead.Jobs = slices.DeleteFunc(slices.Clone(snapshot.Jobs), func(j *sched.Job) bool {
 		return j.ID == job.ID || j.State == sched.Waiting && !promised[j.ID]
 	})
-	placement, err := planner.New(d.config.Policy).Plan(&ahead, d.meter.ledger(ahead.Now)).Place(&job, f.force)
+	placement, err := planner.New(d.config.Policy).Plan(&ahead, d.meter.Ledger(ahead.Now)).Place(&job, f.force)
 	return sched.Start{Job: &job, Placement: placement}, err
-}
-
-func (d *Daemon) refuseForced(cause error) {
-	for _, f := range d.forced {
-		f.result <- torque.Result{Err: cause}
-	}
-	d.forced = nil
 }

@@ -18,6 +18,7 @@ import (
 	"lanai/conf"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
+	"lanai/sched/torque"
 	"lanai/sched/torque/accounting"
 )
 
@@ -83,7 +84,7 @@ func newLoneSite(t *testing.T, version string, nodes ...pbssim.Node) *site {
 	for _, n := range nodes {
 		must(t, s.sim.AddNode(n))
 	}
-	s.options = Options{Client: s.sim.Config(), Load: s.load, Now: s.now, Log: slog.New(slog.NewTextHandler(&s.logged, nil))}
+	s.options = Options{Connect: torque.Connector(s.sim.Config()), Load: s.load, Now: s.now, Log: slog.New(slog.NewTextHandler(&s.logged, nil))}
 	t.Cleanup(func() {
 		s.stop()
 		if hazards := s.sim.Hazards(); len(hazards) > int(s.staged.Load()) {
@@ -187,7 +188,7 @@ func (s *site) reaches(id, letters string) {
 	s.t.Helper()
 	eventually(s.t, id+" in state "+letters, func() bool {
 		j := s.View().Cluster.Job(id)
-		return j != nil && !j.Starting && strings.Contains(letters, j.Letter)
+		return j != nil && !j.Starting && strings.Contains(letters, j.NativeState)
 	})
 }
 

@@ -10,13 +10,12 @@ import (
 	"lanai/sched"
 	"lanai/sched/gpu"
 	"lanai/sched/planner"
+	"lanai/sched/rm"
 	"lanai/sched/store"
-	"lanai/sched/torque"
-	"lanai/sched/torque/request"
 )
 
 // View is the scheduler as one cycle left it. Nothing in it changes, and
-// readers must change nothing. Before the first good read of Torque, Snapshot
+// readers must change nothing. Before the first good read of the server, Snapshot
 // and Plan are those of an empty cluster and LastRead is zero.
 type View struct {
 	Config   *conf.Config
@@ -25,12 +24,12 @@ type View struct {
 	// Plan.Starts lists waiting jobs that are starting now or, while nothing may
 	// be started, that would be.
 	Plan    *planner.Plan
-	Cluster *torque.Cluster // as read, without lanai's holds, overrides and node settings
+	Cluster *rm.Cluster // as read, without lanai's holds, overrides and node settings
 	Status
 
 	controls controls
-	wanted   map[string]time.Time
-	failures map[string]jobFailure
+	wanted   wantedStarts
+	failures map[string]string // why the last start failed, by job
 	index    *index
 	private  *privacy // nil unless the view is one user's; see SeenBy
 }
@@ -40,7 +39,7 @@ type Status struct {
 	Started       time.Time
 	Server        string // its host name
 	ServerVersion string
-	LastRead      time.Time // the last good read of Torque
+	LastRead      time.Time // the last good read of the server
 	LastError     string    // why the latest read failed; empty if it did not
 	Stale         bool      // LastRead is not to be trusted as current
 	Monitor       bool
@@ -115,7 +114,7 @@ func (v *View) indexedJobs() *index {
 		x.jobs = make(map[string]*sched.Job, len(v.Snapshot.Jobs))
 		x.arrays = map[string][]*sched.Job{}
 		for _, j := range v.Snapshot.Jobs {
-			short := ShortID(j.ID)
+			short := sched.ShortID(j.ID)
 			x.jobs[short] = j
 			if number, _, element := strings.Cut(short, "["); element {
 				x.arrays[number] = append(x.arrays[number], j)
@@ -125,15 +124,9 @@ func (v *View) indexedJobs() *index {
 	return x
 }
 
-// ShortID returns a job id without its server: 12 for 12.head.
-func ShortID(id string) string {
-	short, _, _ := strings.Cut(id, ".")
-	return short
-}
-
 // Job returns the unfinished job with this full or short id, or nil.
 func (v *View) Job(id string) *sched.Job {
-	j := v.indexedJobs().jobs[ShortID(id)]
+	j := v.indexedJobs().jobs[sched.ShortID(id)]
 	if j == nil || !v.sameServer(id, j) {
 		return nil
 	}
@@ -145,7 +138,7 @@ func (v *View) Jobs(id string) []*sched.Job {
 	if j := v.Job(id); j != nil {
 		return []*sched.Job{j}
 	}
-	elements := v.indexedJobs().arrays[strings.TrimSuffix(ShortID(id), "[]")]
+	elements := v.indexedJobs().arrays[strings.TrimSuffix(sched.ShortID(id), "[]")]
 	if len(elements) == 0 || !v.sameServer(id, elements[0]) {
 		return nil
 	}
@@ -154,7 +147,7 @@ func (v *View) Jobs(id string) []*sched.Job {
 
 // sameServer keeps 12.elsewhere from naming job 12 of this server.
 func (v *View) sameServer(id string, j *sched.Job) bool {
-	host := func(id string) string { return ShortID(strings.TrimPrefix(id[len(ShortID(id)):], ".")) }
+	host := func(id string) string { return sched.ShortID(strings.TrimPrefix(id[len(sched.ShortID(id)):], ".")) }
 	return id == j.ID || host(id) == "" || strings.EqualFold(host(id), host(j.ID))
 }
 
@@ -175,12 +168,12 @@ func (v *View) JobDetail(j *sched.Job) JobDetail {
 	if v.Hides(j.User) {
 		return JobDetail{FullID: j.ID}
 	}
-	detail := JobDetail{FullID: j.ID, Holds: v.controls.of(j).Holds, WantedSince: v.wanted[j.ID], StartFailure: v.failures[j.ID].cause}
+	detail := JobDetail{FullID: j.ID, Holds: v.controls.of(j).Holds, WantedSince: v.wanted[j.ID], StartFailure: v.failures[j.ID]}
 	read := v.Cluster.Job(j.ID)
 	if read == nil {
 		return detail
 	}
-	detail.TorqueState, detail.TorqueHolds, detail.Comment = read.Letter, read.Holds, read.Comment
+	detail.TorqueState, detail.TorqueHolds, detail.Comment = read.NativeState, read.NativeHolds, read.Comment
 	detail.Asked = read.Asked
 	detail.StartCount, detail.CPUTime, detail.MemoryUsed = read.StartCount, read.Used.CPU, read.Used.Memory
 	for _, g := range read.GPUs {
@@ -192,16 +185,13 @@ func (v *View) JobDetail(j *sched.Job) JobDetail {
 	return detail
 }
 
-// ParseRequest reads a request as typed after qsub -l.
-func (v *View) ParseRequest(text string) (request.Parsed, error) { return v.Cluster.ParseRequest(text) }
-
 // NodeDetail describes the node of that name.
 func (v *View) NodeDetail(name string) NodeDetail {
 	read := v.Cluster.Node(name)
 	if read == nil {
 		return NodeDetail{}
 	}
-	detail := NodeDetail{TorqueState: read.TorqueState, Note: read.Note, Report: read.Report}
+	detail := NodeDetail{TorqueState: read.NativeState, Note: read.Note, Report: read.Report}
 	detail.GPUs = slices.Grow(detail.GPUs, len(read.GPUs))
 	for _, g := range read.GPUs {
 		one := GPU{Node: name, Device: g.Device, Verdict: g.Verdict}

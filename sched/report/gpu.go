@@ -77,7 +77,7 @@ func (r *Reader) GPUsOf(j *sched.Job) (rows []GPU) {
 }
 
 func (r *Reader) gpu(g *daemon.GPU, state GPUState, n *sched.Node) GPU {
-	row := GPU{Node: g.Node, Device: g.Device, State: state, Verdict: g.Verdict, Job: daemon.ShortID(g.Job), Idle: g.Idle()}
+	row := GPU{Node: g.Node, Device: g.Device, State: state, Verdict: g.Verdict, Job: sched.ShortID(g.Job), Idle: g.Idle()}
 	if n != nil {
 		row.NodeState = n.State
 	}

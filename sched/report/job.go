@@ -2,7 +2,6 @@ package report
 
 import (
 	"lanai/sched"
-	"lanai/sched/daemon"
 	"lanai/sched/units"
 )
 
@@ -37,7 +36,7 @@ func (r *Reader) Job(j *sched.Job) Job {
 func (r *Reader) BriefJob(j *sched.Job) Job {
 	total := Size(j)
 	return Job{
-		ID: daemon.ShortID(j.ID), Name: j.Name, Owner: sched.Owner{User: j.User, Queue: j.Queue}, State: JobState(j),
+		ID: sched.ShortID(j.ID), Name: j.Name, Owner: sched.Owner{User: j.User, Queue: j.Queue}, State: JobState(j),
 		Cores: total.Cores, GPUs: total.GPUs, Walltime: j.Request.Walltime, Submitted: j.Submitted, Private: r.view.Hides(j.User),
 	}
 }

@@ -35,7 +35,7 @@ func (r *Reader) heldNodes(partition string) []*Node {
 		}
 		node := &Node{Node: n, Jobs: []string{}}
 		for _, on := range r.view.JobsOn(n.Name) {
-			id := daemon.ShortID(on.Job.ID)
+			id := sched.ShortID(on.Job.ID)
 			if r.view.Hides(on.Job.User) {
 				id = daemon.PrivateJob
 			}

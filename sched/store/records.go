@@ -1,6 +1,9 @@
 package store
 
-import "lanai/sched"
+import (
+	"lanai/sched"
+	"lanai/sched/rm"
+)
 
 // Outcome is how a run ended.
 type Outcome string
@@ -103,6 +106,9 @@ type CredentialTotals struct {
 	Totals
 }
 
+// Self is the actor, in the audit log, of what the scheduler decides on its own.
+const Self = "lanai"
+
 // Entry is one line of the audit log.
 type Entry struct {
 	Time   sched.Time `json:"time"`
@@ -125,17 +131,9 @@ type Progress struct {
 	// Since is when lanai's own record of usage begins; 0 before the first cycle.
 	Since sched.Time `json:"since"`
 	Seen  sched.Time `json:"seen"` // the last good read of Torque
-	// LogFile and LogOffset mark the end of what has been read of the accounting log.
-	LogFile   string `json:"log_file,omitempty"`
-	LogOffset int64  `json:"log_offset,omitempty"`
-	// The same for the file before it, to which a clock that is set back returns.
-	PriorLogFile   string `json:"prior_log_file,omitempty"`
-	PriorLogOffset int64  `json:"prior_log_offset,omitempty"`
+	rm.LogPosition
 	// LogRead is when the log was last read to its end. No true record after that place is older.
 	LogRead sched.Time `json:"log_read,omitempty"`
-	// LogZone is how far east of UTC the log's stamps were at LogZoneAt, which is 0 if that is not known.
-	LogZone   sched.Duration `json:"log_zone,omitempty"`
-	LogZoneAt sched.Time     `json:"log_zone_at,omitempty"`
 
 	Paused bool `json:"paused,omitempty"`
 }

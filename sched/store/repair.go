@@ -108,6 +108,6 @@ func (w *writer) floorUsage(refunds *Batch) {
 }
 
 func repaired(now sched.Time, runs []*Run, why string) Entry {
-	return Entry{Time: now, Actor: "lanai", Action: "repair",
+	return Entry{Time: now, Actor: Self, Action: "repair",
 		Detail: fmt.Sprintf("impossible usage was removed from %d runs, such as %q: %s", len(runs), runs[0].Job.ID, why)}
 }

@@ -15,6 +15,7 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/fairshare"
+	"lanai/sched/rm"
 )
 
 const midnight = sched.Time(20_000 * sched.Day)
@@ -68,7 +69,7 @@ func totalCost(t *testing.T, s *Store, w sched.Window, now sched.Time) float64 {
 func TestStateSurvivesReopening(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "odd ?name#%41")
 	want := &State{
-		Progress:     Progress{Since: 1, Seen: 2, LogFile: "20240101", LogOffset: 3, Paused: true},
+		Progress:     Progress{Since: 1, Seen: 2, LogPosition: rm.LogPosition{LogFile: "20240101", LogOffset: 3}, Paused: true},
 		Reservations: []*sched.Reservation{{Name: "it's", Nodes: []string{"n1"}, Windows: []sched.Window{{Start: 5, End: sched.Never}}}},
 		Controls:     map[string]Control{"1.head": {Holds: []Hold{{SystemHold, "root", 7}}, Override: sched.Override{Rank: 5}}},
 		Promises:     []sched.Promise{{Job: "2.head", Start: 9, Placement: sched.Placement{{Node: "n1"}}}},

@@ -52,10 +52,10 @@ type slotEvidence struct {
 func (a *arraySlots) count(j *Job, step int64) {
 	a.elements += step
 	switch {
-	case j.finished(), j.Letter == "E": // the server admits the next element as this one begins to exit
-	case j.Letter != "H":
+	case j.Finished, j.NativeState == "E": // the server admits the next element as this one begins to exit
+	case j.NativeState != "H":
 		a.admitted += step
-	case j.Holds == "" && j.Depend == "": // these servers have no letter for the slot limit's hold
+	case j.NativeHolds == "" && j.Depend == "": // these servers have no letter for the slot limit's hold
 		a.heldBack += step
 	}
 	lost := j.StartCount

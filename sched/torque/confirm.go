@@ -9,37 +9,38 @@ import (
 	"lanai/pbsproto"
 	"lanai/sched"
 	"lanai/sched/gpu"
+	"lanai/sched/rm"
 	"lanai/sched/torque/request"
 )
 
 // confirm checks what the server really did, after it said that it started the job.
-func (a *attempt) confirm(ctx context.Context, l launch) Result {
+func (a *attempt) confirm(ctx context.Context, l launch) rm.Result {
 	s, err := fetchJob(ctx, a.client, a.job.ID)
 	if errors.Is(err, pbsproto.CodeUnknownJob) {
 		// It has ended already, and only the log can tell how. The node may be ending every job.
-		a.driver.CallOff(a.nodes[:1])
-		return a.result(Started, nil)
+		a.driver.CallOffNodes(a.nodes[:1])
+		return a.result(rm.Started, nil)
 	}
 	if err != nil {
-		return a.result(Unknown, fmt.Errorf("the start could not be confirmed: %w", err))
+		return a.result(rm.Unknown, fmt.Errorf("the start could not be confirmed: %w", err))
 	}
 	j := s.job(a.job.asked(), sched.Time(a.driver.now().Unix()))
 	if r, known := l.judge(j); known && r.Err != nil {
 		return r
 	}
 	switch {
-	case j.finished():
+	case j.Finished:
 	case s.letter == "W":
-		return a.result(JobFailed, errors.New("its files could not be staged in, and Torque has put it off"))
+		return a.result(rm.JobFailed, errors.New("its files could not be staged in, and Torque has put it off"))
 	case !s.holdsNodes() && s.exitStatus == nil:
-		return l.result.bounced()
+		return bounced(l.result)
 	case !s.holdsNodes(): // it has run, and was requeued already
 	default:
 		if node, fault := a.misplaced(ctx, j); fault != nil {
-			return a.result(NodeFailed, a.undo(ctx, j, fault), node)
+			return a.result(rm.NodeFailed, a.undo(ctx, j, fault), node)
 		}
 		if node, fault := a.shortOfGPUs(j); fault != nil {
-			return a.result(Failed, a.undo(ctx, j, fault), node)
+			return a.result(rm.Failed, a.undo(ctx, j, fault), node)
 		}
 		journal := a.driver.journal
 		journal.update(func() {
@@ -51,7 +52,7 @@ func (a *attempt) confirm(ctx context.Context, l launch) Result {
 			journal.news.jobs = append(journal.news.jobs, j.ID)
 		})
 	}
-	return a.result(Started, nil)
+	return a.result(rm.Started, nil)
 }
 
 // misplaced returns what is wrong with the GPUs that a job was given, and on which node.
@@ -90,7 +91,7 @@ func (a *attempt) shortOfGPUs(j *Job) (node string, fault error) {
 }
 
 // uses reports whether the job's processes may be on that GPU.
-func (s *jobStatus) uses(g GPU) bool {
+func (s *jobStatus) uses(g rm.GPU) bool {
 	return s.holdsNodes() && s.letter != "E" && slices.Contains(request.ParseGPUs(s.execGPUs), g)
 }
 
@@ -105,7 +106,7 @@ func (a *attempt) undo(ctx context.Context, j *Job, fault error) error {
 	case j.Interactive:
 		fate = "it is interactive, so it was deleted; submit it again"
 		steps = []func() error{func() error {
-			err := a.client.DeleteJob(ctx, j.ID, "lanai: "+plainLine(fault.Error())+": "+fate)
+			err := a.client.DeleteJob(ctx, j.ID, "lanai: "+rm.Comment(fault.Error())+": "+fate)
 			_ = a.client.SignalJob(ctx, j.ID, "SIGKILL") // a shell ignores the deletion's SIGTERM
 			return err
 		}}
@@ -116,7 +117,7 @@ func (a *attempt) undo(ctx context.Context, j *Job, fault error) error {
 		}
 		steps = []func() error{
 			func() error { return a.client.HoldJob(ctx, j.ID, pbsproto.HoldUser) },
-			set("comment", Comment(fault.Error()+": "+fate)), set("Rerunable", "True"), requeue, set("Rerunable", "False"),
+			set("comment", rm.Comment(fault.Error()+": "+fate)), set("Rerunable", "True"), requeue, set("Rerunable", "False"),
 		}
 	}
 	for _, step := range steps {

@@ -4,20 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"lanai/pbsproto"
 	"lanai/sched"
+	"lanai/sched/rm"
 	"lanai/sched/torque/request"
 )
-
-// ErrGone means that the job has finished, or that the server does not know it.
-var ErrGone = errors.New("the job is gone")
-
-// MaxComment is the most bytes of a comment that are sent.
-const MaxComment = 1000
 
 // act does something to one job, and has the next read look at it.
 func (d *Driver) act(id string, do func(*pbsproto.Client) error) error {
@@ -30,7 +23,7 @@ func (d *Driver) quietly(do func(*pbsproto.Client) error) error {
 	defer giveBack()
 	err := do(client)
 	if errors.Is(err, pbsproto.CodeUnknownJob) {
-		return ErrGone
+		return rm.ErrGone
 	}
 	return err
 }
@@ -43,7 +36,7 @@ func (d *Driver) actIf(ctx context.Context, id string, allowed func(*jobStatus) 
 		case err != nil:
 			return err
 		case s.letter == "C":
-			return ErrGone
+			return rm.ErrGone
 		}
 		if err := allowed(&s); err != nil {
 			return err
@@ -98,7 +91,7 @@ func rerun(ctx context.Context, client *pbsproto.Client, id string) error {
 func (d *Driver) Cancel(ctx context.Context, id, message string) error {
 	// The server reads a message that begins like one of qdel's options as that option.
 	if message != "" {
-		message = "lanai: " + plainLine(message)
+		message = "lanai: " + rm.Comment(message)
 	}
 	return d.actIf(ctx, id, func(*jobStatus) error { return nil }, func(client *pbsproto.Client) error {
 		return client.DeleteJob(ctx, id, message)
@@ -146,52 +139,17 @@ func (d *Driver) Resume(ctx context.Context, id string) error {
 	})
 }
 
-// Signal sends a running job a signal, such as SIGTERM.
-func (d *Driver) Signal(ctx context.Context, id, signal string) error {
-	switch signal {
-	case pbsproto.SignalSuspend:
-		return d.Suspend(ctx, id)
-	case pbsproto.SignalResume:
-		return d.Resume(ctx, id)
-	}
-	return d.act(id, func(client *pbsproto.Client) error { return client.SignalJob(ctx, id, signal) })
-}
-
-// Hold puts Torque's holds on a job: any of u, o and s.
-func (d *Driver) Hold(ctx context.Context, id, holds string) error {
-	return d.act(id, func(client *pbsproto.Client) error { return client.HoldJob(ctx, id, pbsproto.Hold(holds)) })
-}
-
-// Release takes Torque's holds off a job: any of u, o and s.
-func (d *Driver) Release(ctx context.Context, id, holds string) error {
-	return d.act(id, func(client *pbsproto.Client) error { return client.ReleaseJob(ctx, id, pbsproto.Hold(holds)) })
-}
-
 // SetComment sets the comment that qstat shows, or with "" removes it. The text
-// is stored as Comment(text).
+// is stored as rm.Comment(text).
 func (d *Driver) SetComment(ctx context.Context, id, text string) error {
 	return d.quietly(func(client *pbsproto.Client) error {
-		err := client.ModifyJob(ctx, id, pbsproto.Set("comment", Comment(text)))
+		err := client.ModifyJob(ctx, id, pbsproto.Set("comment", rm.Comment(text)))
 		if errors.Is(err, pbsproto.CodeBadState) {
-			return ErrGone // it is exiting or complete
+			return rm.ErrGone // it is exiting or complete
+		}
+		if _, refused := errors.AsType[*pbsproto.Error](err); refused {
+			return fmt.Errorf("%w: %w", rm.ErrRefused, err)
 		}
 		return err
 	})
-}
-
-// Comment returns text as it can be stored in a job: one printable line of bounded length.
-func Comment(text string) string {
-	if text = plainLine(text); len(text) > MaxComment {
-		text = strings.ToValidUTF8(text[:MaxComment], "")
-	}
-	return text
-}
-
-func plainLine(text string) string {
-	return strings.TrimSpace(strings.Map(func(c rune) rune {
-		if strconv.IsPrint(c) {
-			return c
-		}
-		return ' '
-	}, text))
 }

@@ -14,10 +14,10 @@ type census struct{ queue, letters string }
 
 // censusOf returns the count by state that a job is in. The server counts a suspended job as running.
 func censusOf(j *Job) census {
-	if j.Letter == "R" || j.Letter == "S" {
+	if j.NativeState == "R" || j.NativeState == "S" {
 		return census{j.Queue, "RS"}
 	}
-	return census{j.Queue, j.Letter}
+	return census{j.Queue, j.NativeState}
 }
 
 func (c census) counts(j *Job) bool { return c == censusOf(j) || c == census{queue: j.Queue} }
@@ -103,7 +103,7 @@ func (r *Reader) compare(ctx context.Context, c census) error {
 		for id, j := range r.jobs {
 			switch {
 			case !c.counts(j) || listed[id]:
-			case j.finished():
+			case j.Finished:
 				r.drop(id)
 			default:
 				r.wanted[id] = true // it may only have moved

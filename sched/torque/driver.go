@@ -9,20 +9,7 @@ import (
 
 	"lanai/pbsproto"
 	"lanai/sched"
-)
-
-const (
-	// maxActive starts are under way at once. Each takes one of the server's threads.
-	maxActive = 6
-	// maxOpen also counts the starts that are waiting for a slow MOM.
-	maxOpen = 16
-	// patience is how long a start may keep those on other nodes waiting.
-	patience = time.Second
-	// A MOM answers a start within about five seconds, however long its prologue
-	// goes on. One that has not after defaultHungAfter is not merely slow.
-	defaultHungAfter = 30 * time.Second
-	// longestTurn is how long a plan is good for. A start that has waited longer is planned again.
-	longestTurn = time.Minute
+	"lanai/sched/rm"
 )
 
 // Driver changes things in Torque. Any goroutine may use it.
@@ -107,15 +94,15 @@ type turn struct {
 // Start begins the starts that were planned from c, and returns at once. Each
 // has one Result, and the channel, which need not be read, closes after the last.
 // Until its Result, a job is shown as running. ctx must last as long as the starts.
-func (d *Driver) Start(ctx context.Context, c *Cluster, starts []sched.Start) <-chan Result {
-	results := make(chan Result, len(starts))
+func (d *Driver) Start(ctx context.Context, c *Cluster, starts []sched.Start) <-chan rm.Result {
+	results := make(chan rm.Result, len(starts))
 	var batch sync.WaitGroup
 	// All are admitted before any is sent, so that each knows what had been sent when it was planned.
 	var attempts []*attempt
 	for _, start := range starts {
 		a := &attempt{driver: d, cluster: c, start: start, job: c.Job(start.Job.ID)}
 		if err := a.admit(); err != nil {
-			results <- a.result(NotTried, err)
+			results <- a.result(rm.NotTried, err)
 			continue
 		}
 		d.lineUp(a)
@@ -131,11 +118,11 @@ func (d *Driver) Start(ctx context.Context, c *Cluster, starts []sched.Start) <-
 	return results
 }
 
-// CallOff drops the starts that are waiting their turn on these nodes. Each is NotTried.
-func (d *Driver) CallOff(nodes []string) { d.journal.update(func() { d.journal.callOff(nodes) }) }
+// CallOffNodes drops the starts that are waiting their turn on these nodes. Each is NotTried.
+func (d *Driver) CallOffNodes(nodes []string) { d.journal.update(func() { d.journal.callOff(nodes) }) }
 
-// Withdraw drops the start of a job, unless it has been sent already. It is then NotTried.
-func (d *Driver) Withdraw(id string) {
+// CallOffJob drops the start of a job, unless it has been sent already. It is then NotTried.
+func (d *Driver) CallOffJob(id string) {
 	d.journal.update(func() {
 		if d.journal.pending[id] != nil {
 			d.journal.withdrawn[id] = true
@@ -145,7 +132,7 @@ func (d *Driver) Withdraw(id string) {
 
 // admit enters the start in the journal, unless it can be seen at once to be wrong.
 func (a *attempt) admit() (err error) {
-	if a.job == nil || a.job.State != sched.Waiting || a.job.finished() || len(a.start.Placement) == 0 {
+	if a.job == nil || a.job.State != sched.Waiting || a.job.Finished || len(a.start.Placement) == 0 {
 		return errors.New("the job is not waiting")
 	}
 	for _, slot := range a.start.Placement {
@@ -195,28 +182,28 @@ func (d *Driver) lineUp(a *attempt) {
 	}
 }
 
-func (d *Driver) carryOut(ctx context.Context, a *attempt) Result {
-	var result Result
+func (d *Driver) carryOut(ctx context.Context, a *attempt) rm.Result {
+	var result rm.Result
 	if err := d.await(a); err != nil {
-		result = a.result(NotTried, err)
+		result = a.result(rm.NotTried, err)
 	} else {
 		result = d.withConnection(ctx, a)
 	}
 	d.journal.update(func() {
 		d.journal.callOff(result.Blame)
 		switch l, watched := d.journal.launched[a.job.ID]; {
-		case result.Outcome == Unknown:
+		case result.Outcome == rm.Unknown:
 			d.journal.callOff(a.nodes) // nobody knows which GPUs it has
 			if l.unanswered = true; watched {
 				d.journal.launched[a.job.ID] = l
 			}
-		case result.Outcome != Started && l.result.Order == a.order:
+		case result.Outcome != rm.Started && l.result.Order == a.order:
 			delete(d.journal.launched, a.job.ID)
 		}
 		delete(d.journal.pending, a.job.ID)
 		delete(d.journal.withdrawn, a.job.ID)
 		d.journal.news.jobs = append(d.journal.news.jobs, a.job.ID)
-		if result.Outcome != Started && a.client != nil {
+		if result.Outcome != rm.Started && a.client != nil {
 			d.journal.news.nodes = append(d.journal.news.nodes, a.nodes...)
 		}
 	})
@@ -227,7 +214,7 @@ func (d *Driver) carryOut(ctx context.Context, a *attempt) Result {
 		}
 	}
 	d.mu.Unlock()
-	a.turn.started = result.Outcome == Started
+	a.turn.started = result.Outcome == rm.Started
 	close(a.turn.answered)
 	a.turn.end()
 	return result
@@ -252,7 +239,7 @@ func (d *Driver) await(a *attempt) (err error) {
 	return err
 }
 
-func (d *Driver) withConnection(ctx context.Context, a *attempt) Result {
+func (d *Driver) withConnection(ctx context.Context, a *attempt) rm.Result {
 	d.open <- struct{}{}
 	defer func() { <-d.open }()
 	d.active <- struct{}{}

@@ -12,6 +12,7 @@ import (
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
 	"lanai/sched/gpu"
+	"lanai/sched/rm"
 	"lanai/sched/torque"
 )
 
@@ -57,7 +58,7 @@ func TestAStartIsCalledOffIfThingsHaveChanged(t *testing.T) {
 			id := s.submit(oneGPU)
 			c := s.read()
 			s.must(change(id))
-			if r := s.force(c, id, "n1"); r.Outcome != torque.Stale {
+			if r := s.force(c, id, "n1"); r.Outcome != rm.Stale {
 				t.Errorf("%s: %s, %v", name, r.Outcome, r.Err)
 			}
 			for _, id := range s.server.JobIDs("QHR") {
@@ -73,22 +74,22 @@ func TestFailedStartsNameTheirCause(t *testing.T) {
 		id := s.submit("")
 		s.update("n1", func(n *pbssim.Node) { n.PrologueFails = true })
 		r := s.force(s.read(), id, "n1")
-		if r.Outcome == torque.Started {
+		if r.Outcome == rm.Started {
 			s.server.Advance(5 * time.Second)
 			r = s.read().Settled[0]
 		}
-		s.wantOutcome(r, torque.Failed, "n1")
+		s.wantOutcome(r, rm.Failed, "n1")
 		if c := s.read(); len(c.Settled) > 0 || c.Job(id).State != sched.Waiting {
 			t.Errorf("afterwards the job is %+v", c.Job(id))
 		}
 
 		c := s.read()
 		s.server.Stop()
-		s.wantOutcome(s.force(c, id, "n2"), torque.ServerBusy)
+		s.wantOutcome(s.force(c, id, "n2"), rm.ServerBusy)
 		s.must(s.server.Restart())
 
 		s.server.CutReply(pbssim.RunJob, 0)
-		s.wantOutcome(s.force(s.read(), id, "n2"), torque.Unknown)
+		s.wantOutcome(s.force(s.read(), id, "n2"), rm.Unknown)
 		if j := s.refresh().Job(id); j.State != sched.Running || j.Starting {
 			t.Errorf("after a lost reply the job is %+v", j)
 		}
@@ -100,7 +101,7 @@ func TestADeadMOMIsTriedOnce(t *testing.T) {
 	for range 8 {
 		s.submit("")
 	}
-	c, outcomes := s.read(), map[torque.Outcome]int{}
+	c, outcomes := s.read(), map[rm.Outcome]int{}
 	for _, r := range s.start(c, s.plan(c).Starts...) {
 		outcomes[r.Outcome]++
 	}
@@ -123,7 +124,7 @@ func TestAStartUnderWayHoldsItsPlaceAndNothingElse(t *testing.T) {
 	starts := s.plan(c).Starts
 	results := s.driver.Start(t.Context(), c, starts)
 	<-sent
-	s.wantOutcome(s.start(c, starts...)[0], torque.NotTried)
+	s.wantOutcome(s.start(c, starts...)[0], rm.NotTried)
 	s.submit(oneGPU)
 	s.wantStarted(s.submit("nodes=n2"))
 	if j := s.read().Job(slow); !j.Starting || holdings(j.Placement) != "n1:2:3" {
@@ -131,7 +132,7 @@ func TestAStartUnderWayHoldsItsPlaceAndNothingElse(t *testing.T) {
 	}
 	s.wantFreeGPUs(0)
 	close(answer)
-	s.wantOutcome(<-results, torque.Started)
+	s.wantOutcome(<-results, rm.Started)
 	if j := s.refresh().Job(slow); j.Starting || len(j.GPUs) != 3 {
 		t.Errorf("afterwards the job is %+v", j)
 	}
@@ -232,7 +233,7 @@ func TestADoubleHandOutIsUndone(t *testing.T) {
 		s.must(s.driver.Suspend(t.Context(), first))
 		s.must(s.driver.Resume(t.Context(), first))
 		second := s.submitJob(pbssim.Job{Resources: oneGPU, Attrs: pbsproto.Attrs{pbsproto.Set("Rerunable", rerunnable)}})
-		s.wantOutcome(s.force(s.read(), second, "n1"), torque.NodeFailed, "n1")
+		s.wantOutcome(s.force(s.read(), second, "n1"), rm.NodeFailed, "n1")
 		if got := s.server.GPUJobs("n1")[0]; !slices.Equal(got, []string{first}) {
 			t.Errorf("the GPU is used by %v", got)
 		}
@@ -258,22 +259,22 @@ func TestLeakedCoresAreUnusable(t *testing.T) {
 func TestControlRefusesWhatWouldDoHarm(t *testing.T) {
 	eachVersion(t, twoNodes, func(t *testing.T, s *simulated) {
 		ctx, id := t.Context(), s.submit("nodes=n2:ppn=8")
-		s.must(s.driver.Hold(ctx, id, "o"))
-		if s.refresh().Job(id).Holds != "o" || s.driver.Requeue(ctx, id) == nil {
+		s.must(s.server.Hold(id))
+		if s.refresh().Job(id).NativeHolds != "u" || s.driver.Requeue(ctx, id) == nil {
 			t.Error("it was not held, or a waiting job was requeued")
 		}
-		s.must(s.driver.Release(ctx, id, "o"))
+		s.must(s.server.Release(id))
 		s.wantStarted(id)
 		s.must(s.driver.Suspend(ctx, id))
 		other := s.submit("nodes=n2")
-		s.wantOutcome(s.force(s.read(), other, "n2"), torque.Started)
+		s.wantOutcome(s.force(s.read(), other, "n2"), rm.Started)
 		if s.driver.Resume(ctx, id) == nil {
 			t.Error("it was resumed on cores that are in use")
 		}
 		s.must(s.driver.Cancel(ctx, other, "delpurge=1"))
 		s.must(s.driver.Resume(ctx, id))
 		for _, gone := range []string{other, "999.head"} {
-			if err := s.driver.Requeue(ctx, gone); !errors.Is(err, torque.ErrGone) {
+			if err := s.driver.Requeue(ctx, gone); !errors.Is(err, rm.ErrGone) {
 				t.Errorf("requeueing %s: %v", gone, err)
 			}
 		}
@@ -297,7 +298,7 @@ func BenchmarkStart(b *testing.B) {
 	starts := s.plan(c).Starts
 	b.ResetTimer()
 	for _, r := range s.start(c, starts...) {
-		s.wantOutcome(r, torque.Started)
+		s.wantOutcome(r, rm.Started)
 	}
 	b.ReportMetric(float64(len(starts))/b.Elapsed().Seconds(), "starts/s")
 }

@@ -8,10 +8,11 @@ import (
 
 	"lanai/pbsproto"
 	"lanai/sched"
+	"lanai/sched/rm"
 )
 
 // failure works out what a failed RunJob shows. A node is called at fault only for what no job can bring about.
-func (a *attempt) failure(ctx context.Context, err error) Result {
+func (a *attempt) failure(ctx context.Context, err error) rm.Result {
 	is := func(codes ...error) bool { return isAny(err, codes...) }
 	suspects := a.nodes[:1]
 	named := ""
@@ -23,7 +24,7 @@ func (a *attempt) failure(ctx context.Context, err error) Result {
 	case is(pbsproto.ErrOutcomeUnknown):
 		return a.unanswered(ctx, err)
 	case !refusal(err):
-		return a.result(ServerBusy, err)
+		return a.result(rm.ServerBusy, err)
 	case is(pbsproto.CodeBoundToHost) && a.job.boundTo == "":
 		journal := a.driver.journal
 		journal.update(func() { journal.news.bound = append(journal.news.bound, a.job.ID) })
@@ -34,7 +35,7 @@ func (a *attempt) failure(ctx context.Context, err error) Result {
 	case is(pbsproto.CodeUnknownJob, pbsproto.CodeBadState), is(pbsproto.CodeMomUnreachable) && a.cluster.quirks.collides:
 		return a.stale(err)
 	case is(pbsproto.CodeMomUnreachable, pbsproto.CodeMomDown, pbsproto.CodeBadHost):
-		return a.result(NodeFailed, err, suspects...)
+		return a.result(rm.NodeFailed, err, suspects...)
 	case is(pbsproto.CodeUnavailable, pbsproto.CodeUnknownNode):
 		if name := a.firstNode(ctx, func(s *nodeStatus, held sched.Resources) bool {
 			return s.state != sched.NodeUp || s.full() || s.freeCores() < held.Cores || s.capacity.GPUs < held.GPUs
@@ -46,26 +47,26 @@ func (a *attempt) failure(ctx context.Context, err error) Result {
 		}
 	case is(pbsproto.CodeMomRejected, pbsproto.CodeSisterFailed):
 		if name := a.firstNode(ctx, func(s *nodeStatus, _ sched.Resources) bool { return s.state == sched.NodeDown }); name != "" {
-			return a.result(NodeFailed, err, name)
+			return a.result(rm.NodeFailed, err, name)
 		}
 		if is(pbsproto.CodeSisterFailed) && len(a.nodes) > 1 && (named == "" || named == a.nodes[0]) {
 			suspects = a.nodes[1:]
 		}
 	case named == "":
-		return a.result(JobFailed, err)
+		return a.result(rm.JobFailed, err)
 	}
-	return a.result(Failed, err, suspects...)
+	return a.result(rm.Failed, err, suspects...)
 }
 
 // unanswered tells a hung MOM from a lost answer. A server that still answers, and
 // is still sending the job after so long, is waiting for the MOM.
-func (a *attempt) unanswered(ctx context.Context, cause error) Result {
+func (a *attempt) unanswered(ctx context.Context, cause error) rm.Result {
 	if a.hung {
 		if s, err := fetchJob(ctx, a.client, a.job.ID); err == nil && s.launching() {
-			return a.result(NodeFailed, fmt.Errorf("its MOM does not answer: %w", cause), a.nodes[0])
+			return a.result(rm.NodeFailed, fmt.Errorf("its MOM does not answer: %w", cause), a.nodes[0])
 		}
 	}
-	return a.result(Unknown, cause)
+	return a.result(rm.Unknown, cause)
 }
 
 // firstNode reads the job's nodes, and returns the first that is gone or that matches.

@@ -14,6 +14,7 @@ import (
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
 	"lanai/sched/planner"
+	"lanai/sched/rm"
 	"lanai/sched/torque"
 )
 
@@ -59,10 +60,10 @@ func (s *scheduler) refresh(ids ...string) *torque.Cluster {
 }
 
 func (s *scheduler) plan(c *torque.Cluster) *planner.Plan {
-	return planner.New(s.policy).Plan(c.Snapshot(), nil)
+	return planner.New(s.policy).Plan(c.Generic().Snapshot(), nil)
 }
 
-func (s *scheduler) start(c *torque.Cluster, starts ...sched.Start) (results []torque.Result) {
+func (s *scheduler) start(c *torque.Cluster, starts ...sched.Start) (results []rm.Result) {
 	for r := range s.driver.Start(s.t.Context(), c, starts) {
 		results = append(results, r)
 	}
@@ -74,9 +75,9 @@ func (s *scheduler) cycle() (started []string) {
 	s.t.Helper()
 	c := s.read()
 	for _, r := range s.start(c, s.plan(c).Starts...) {
-		if r.Outcome == torque.Started {
+		if r.Outcome == rm.Started {
 			started = append(started, r.Start.Job.ID)
-		} else if r.Outcome != torque.Stale && r.Outcome != torque.NotTried {
+		} else if r.Outcome != rm.Stale && r.Outcome != rm.NotTried {
 			s.t.Fatalf("job %s (%s): %s: %v", r.Start.Job.ID, c.Job(r.Start.Job.ID).Asked, r.Outcome, r.Err)
 		}
 	}
@@ -85,12 +86,12 @@ func (s *scheduler) cycle() (started []string) {
 }
 
 // force starts a job on one node, whatever a plan would say.
-func (s *scheduler) force(c *torque.Cluster, id, node string) torque.Result {
+func (s *scheduler) force(c *torque.Cluster, id, node string) rm.Result {
 	j := c.Job(id).Job
 	return s.start(c, sched.Start{Job: j, Placement: sched.Placement{{Node: node, Held: j.Request.Total()}}})[0]
 }
 
-func (s *scheduler) wantOutcome(r torque.Result, outcome torque.Outcome, blame ...string) {
+func (s *scheduler) wantOutcome(r rm.Result, outcome rm.Outcome, blame ...string) {
 	s.t.Helper()
 	if r.Outcome != outcome || !slices.Equal(r.Blame, blame) {
 		s.t.Fatalf("job %s: %s, blaming %v (%v); want %s, blaming %v", r.Start.Job.ID, r.Outcome, r.Blame, r.Err, outcome, blame)
@@ -132,9 +133,9 @@ func (s *scheduler) difference(c *torque.Cluster) string {
 		return plain
 	}
 	return cmp.Diff(
-		picture{forgetLimits(full.Jobs), full.Completed, full.Queues, full.Snapshot().Nodes},
-		picture{forgetLimits(c.Jobs), c.Completed, c.Queues, c.Snapshot().Nodes},
-		cmpopts.IgnoreUnexported(torque.Job{}), cmpopts.IgnoreFields(torque.Job{}, "Used"),
+		picture{forgetLimits(full.Jobs), full.Completed, full.Queues, full.Generic().Snapshot().Nodes},
+		picture{forgetLimits(c.Jobs), c.Completed, c.Queues, c.Generic().Snapshot().Nodes},
+		cmpopts.IgnoreUnexported(torque.Job{}), cmpopts.IgnoreFields(rm.Job{}, "Used", "Begun"),
 		cmpopts.IgnoreFields(sched.Node{}, "Load"), cmpopts.EquateEmpty())
 }
 

@@ -23,7 +23,7 @@ type nodeStatus struct {
 	state                   sched.NodeState
 	message                 string
 	capacity                sched.Resources
-	freeMemory, freeDisk    sched.Bytes
+	freeDisk                sched.Bytes
 	properties              []string
 	platform                request.Platform
 	load                    float64
@@ -119,8 +119,6 @@ func (n *nodeStatus) readMOMReport(text string) string {
 			n.capacity.Memory, _ = request.ParseSize(value)
 		case "totmem":
 			n.capacity.Swap, _ = request.ParseSize(value)
-		case "availmem":
-			n.freeMemory, _ = request.ParseSize(value)
 		case "size":
 			free, total, _ := strings.Cut(value, ":")
 			n.freeDisk, _ = request.ParseSize(free)

@@ -8,6 +8,7 @@ import (
 
 	"lanai/pbsproto"
 	"lanai/sched"
+	"lanai/sched/rm"
 	"lanai/sched/torque/request"
 )
 
@@ -29,7 +30,7 @@ type jobStatus struct {
 	substate, startCount, session                    int64
 	created, eligible, modified, after, start, ended sched.Time
 	exitStatus                                       *int64
-	used                                             Used
+	used                                             rm.Used
 	spec                                             request.Spec
 }
 
@@ -91,7 +92,12 @@ func readJobStatus(o pbsproto.Object) jobStatus {
 		case "exec_gpus":
 			s.execGPUs = a.Value
 		case "resources_used":
-			s.used.read(a.Resource, a.Value)
+			switch a.Resource {
+			case "cput":
+				s.used.CPU, _ = request.ParseDuration(a.Value)
+			case "mem":
+				s.used.Memory, _ = request.ParseSize(a.Value)
+			}
 		case "Resource_List":
 			if a.Resource == "prologue" {
 				s.prologue = a.Value
@@ -125,19 +131,6 @@ func readJobStatus(o pbsproto.Object) jobStatus {
 // names the jobs that wait for it, and changes without moving its mtime.
 func awaitedIn(depend string) string {
 	return strings.Join(slices.DeleteFunc(strings.Split(depend, ","), func(item string) bool { return strings.HasPrefix(item, "before") }), ",")
-}
-
-func (u *Used) read(resource, value string) {
-	switch resource {
-	case "cput":
-		u.CPU, _ = request.ParseDuration(value)
-	case "walltime":
-		u.Walltime, _ = request.ParseDuration(value)
-	case "mem":
-		u.Memory, _ = request.ParseSize(value)
-	case "vmem":
-		u.Swap, _ = request.ParseSize(value)
-	}
 }
 
 func number(text string) int64 {
@@ -238,13 +231,15 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 		Submitted: s.created, Eligible: cmp.Or(s.eligible, s.created),
 		Rerunnable: s.rerunnable && !s.interactive, Array: request.ArrayOf(s.id),
 	}
-	j := &Job{
-		Job: core, Letter: s.letter, Holds: s.holds, Depend: s.depend, Comment: s.comment,
-		Asked: a.text, GPUMode: a.Mode, Interactive: s.interactive, StartCount: s.startCount,
-		Starting: s.launching(), Used: s.used, ExitStatus: s.exitStatus,
-		order: orderOf(s.id), resetGPUs: a.Reset, Prologue: s.prologue, begun: s.session > 0,
-	}
 	finished := s.letter == "C"
+	j := &Job{
+		GenericJob: rm.Job{
+			Job: core, NativeState: s.letter, NativeHolds: s.holds, Comment: s.comment, Asked: a.text,
+			Prologue: s.prologue, Interactive: s.interactive, StartCount: s.startCount, Starting: s.launching(),
+			Begun: s.session > 0, Used: s.used, Finished: finished, ExitStatus: s.exitStatus,
+		},
+		Depend: s.depend, GPUMode: a.Mode, order: orderOf(s.id), resetGPUs: a.Reset,
+	}
 	cameBack := s.exitStatus != nil && sentBack(*s.exitStatus)
 	// A job that is deleted while it waits to run again still shows the start and the
 	// hosts of its last try. Only the end of a run gives it a comp_time.
@@ -277,8 +272,6 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 func (j *Job) asked() *asked {
 	return &asked{Parsed: request.Parsed{Request: j.Request, QOS: j.QOS, Mode: j.GPUMode, Reset: j.resetGPUs}, text: j.Asked}
 }
-
-func (j *Job) finished() bool { return j.Letter == "C" }
 
 // censored reports whether the server has left out what only managers may see.
 func (s *jobStatus) censored() bool {

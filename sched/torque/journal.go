@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"lanai/sched"
+	"lanai/sched/rm"
 )
 
 // journal is what the Driver has done that the Reader must know of.
@@ -14,7 +15,7 @@ type journal struct {
 	latest    *Cluster
 	pending   map[string]sched.Placement // starts under way
 	hung      map[string]int             // nodes with a start that has gone unanswered
-	granted   map[GPU]grant              // GPUs given to jobs that latest may not show as running
+	granted   map[rm.GPU]grant           // GPUs given to jobs that latest may not show as running
 	launched  map[string]launch          // by job
 	calledOff map[string]uint64          // by node, the order up to which its starts are not to be tried
 	order     uint64                     // of the latest start
@@ -40,7 +41,7 @@ type news struct {
 func newJournal() *journal {
 	return &journal{
 		pending: map[string]sched.Placement{}, hung: map[string]int{},
-		granted: map[GPU]grant{}, launched: map[string]launch{}, arrays: map[string]slotEvidence{}, withdrawn: map[string]bool{},
+		granted: map[rm.GPU]grant{}, launched: map[string]launch{}, arrays: map[string]slotEvidence{}, withdrawn: map[string]bool{},
 		calledOff: map[string]uint64{},
 	}
 }
@@ -90,12 +91,12 @@ func (j *journal) take() (s standing) {
 func (j *journal) publish(c *Cluster, serial uint64) {
 	j.update(func() {
 		j.latest = c
-		maps.DeleteFunc(j.granted, func(_ GPU, g grant) bool { return g.serial <= serial })
+		maps.DeleteFunc(j.granted, func(_ rm.GPU, g grant) bool { return g.serial <= serial })
 	})
 }
 
 // holders returns the jobs other than except that are believed to have a GPU.
-func (j *journal) holders(g GPU, except string) (ids []string) {
+func (j *journal) holders(g rm.GPU, except string) (ids []string) {
 	j.update(func() {
 		if j.latest != nil {
 			if n := j.latest.Node(g.Node); n != nil && g.Index < len(n.GPUs) {

@@ -6,38 +6,35 @@ import (
 	"time"
 
 	"lanai/sched"
+	"lanai/sched/rm"
 )
-
-// LaunchWithin is the longest that a started job can take to begin its script. It
-// outlasts the five minutes that a MOM gives a prologue.
-const LaunchWithin = 6 * time.Minute
 
 // launch is a start that has been sent, and whose job has not yet been seen to run its script.
 type launch struct {
-	result     Result // with no outcome yet
-	count      int64  // the job's start_count before it
+	result     rm.Result // with no outcome yet
+	count      int64     // the job's start_count before it
 	at         time.Time
 	unanswered bool
 }
 
 // judge returns the outcome that the job's state shows, if it shows one yet. A nil job is gone.
-func (l launch) judge(j *Job) (r Result, known bool) {
+func (l launch) judge(j *Job) (r rm.Result, known bool) {
 	r = l.result
 	switch {
 	case j == nil:
-		r.Outcome = Vanished
-	case j.StartCount <= l.count && !j.finished() && j.State == sched.Waiting:
+		r.Outcome = rm.Vanished
+	case j.StartCount <= l.count && !j.Finished && j.State == sched.Waiting:
 		return r, false // the server has not acted on the request, or the job was read before it did
-	case j.ExitStatus != nil && (j.finished() || j.Letter == "E" && !sentBack(*j.ExitStatus)):
-		if r = r.EndedWith(*j.ExitStatus); r.Outcome == Vanished && j.begun {
-			r.Outcome = Running
+	case j.ExitStatus != nil && (j.Finished || j.NativeState == "E" && !sentBack(*j.ExitStatus)):
+		if r = endedWith(r, *j.ExitStatus); r.Outcome == rm.Vanished && j.Begun {
+			r.Outcome = rm.Running
 		}
 	case j.State == sched.Waiting && j.FailedToStart:
-		r = r.bounced()
+		r = bounced(r)
 	case j.State == sched.Waiting:
-		r.Outcome = Vanished // somebody reran or deleted it
-	case j.begun && j.State != sched.Exiting:
-		r.Outcome = Running
+		r.Outcome = rm.Vanished // somebody reran or deleted it
+	case j.Begun && j.State != sched.Exiting:
+		r.Outcome = rm.Running
 	default:
 		return r, false
 	}
@@ -45,7 +42,7 @@ func (l launch) judge(j *Job) (r Result, known bool) {
 }
 
 // settled returns what has come to light about the starts that seemed to succeed or got no answer.
-func (r *Reader) settled(pending map[string]sched.Placement, now time.Time) (results []Result) {
+func (r *Reader) settled(pending map[string]sched.Placement, now time.Time) (results []rm.Result) {
 	r.journal.update(func() {
 		for id, l := range r.journal.launched {
 			j := r.jobs[id]
@@ -54,18 +51,18 @@ func (r *Reader) settled(pending map[string]sched.Placement, now time.Time) (res
 			}
 			if l.unanswered && j != nil && j.State == sched.Running && !j.Starting {
 				started := l.result
-				started.Outcome, l.unanswered = Started, false
+				started.Outcome, l.unanswered = rm.Started, false
 				results, r.journal.launched[id] = append(results, started), l
 			}
 			result, known := l.judge(j)
 			if known {
 				results = append(results, result)
 			}
-			if known || now.Sub(l.at).Abs() > LaunchWithin {
+			if known || now.Sub(l.at).Abs() > rm.LaunchWithin {
 				delete(r.journal.launched, id)
 			}
 		}
 	})
-	slices.SortStableFunc(results, func(a, b Result) int { return cmp.Compare(a.Order, b.Order) })
+	slices.SortStableFunc(results, func(a, b rm.Result) int { return cmp.Compare(a.Order, b.Order) })
 	return results
 }

@@ -5,24 +5,25 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/rm"
 	"lanai/sched/torque/accounting"
 )
 
-// LoggedExits says how started jobs ended, where the server keeps no completed jobs
+// loggedExits says how started jobs ended, where the server keeps no completed jobs
 // and only the accounting log can tell. Any user can forge a record there, but nobody
 // can keep the true one out. So an exit status counts only if nothing contests it.
-type LoggedExits map[string]loggedExit
+type loggedExits map[string]loggedExit
 
 type loggedExit struct {
 	status            int64
 	logged, contested bool
 }
 
-// Expect begins to look out for the end of a job that is being started.
-func (x LoggedExits) Expect(id string) { x[id] = loggedExit{} }
+// expect begins to look out for the end of a job that is being started.
+func (x loggedExits) expect(id string) { x[id] = loggedExit{} }
 
-// Note takes in one record of the log.
-func (x LoggedExits) Note(r accounting.Record) {
+// note takes in one record of the log.
+func (x loggedExits) note(r accounting.Record) {
 	if r.Irregular {
 		// A user's text can make the true record pass for a part of a broken one.
 		for id := range x {
@@ -37,19 +38,19 @@ func (x LoggedExits) Note(r accounting.Record) {
 	}
 }
 
-// Settled returns the results of a read, with what the log has said of the jobs that
+// settled returns the results of a read, with what the log has said of the jobs that
 // vanished. The log must have been read after the server was.
-func (x LoggedExits) Settled(c *Cluster) []Result {
-	results := make([]Result, len(c.Settled))
+func (x loggedExits) settled(c *Cluster) []rm.Result {
+	results := make([]rm.Result, len(c.Settled))
 	for i, r := range c.Settled {
-		if exit := x[r.Job.ID]; r.Outcome == Vanished && exit.logged && !exit.contested && c.Job(r.Job.ID) == nil {
-			r = r.EndedWith(exit.status)
+		if exit := x[r.Job.ID]; r.Outcome == rm.Vanished && exit.logged && !exit.contested && c.Job(r.Job.ID) == nil {
+			r = endedWith(r, exit.status)
 		}
 		results[i] = r
 	}
 	maps.DeleteFunc(x, func(id string, _ loggedExit) bool {
 		j := c.Job(id)
-		return j == nil || j.finished() || j.begun && !j.Starting && j.State == sched.Running
+		return j == nil || j.Finished || j.Begun && !j.Starting && j.State == sched.Running
 	})
 	return results
 }

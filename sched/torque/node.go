@@ -9,6 +9,7 @@ import (
 
 	"lanai/sched"
 	"lanai/sched/gpu"
+	"lanai/sched/rm"
 )
 
 // host is what the Reader keeps of one node.
@@ -59,8 +60,8 @@ func (h *host) translate(v view) *Node {
 	core := &sched.Node{Name: s.name, State: s.state, Message: s.message, Capacity: s.capacity, Properties: s.properties, Load: s.load}
 	core.ACL, core.Until = s.acl, s.until
 	n := &Node{
-		Node: core, TorqueState: s.torqueState, Note: s.note, Reported: s.reported, FreeMemory: s.freeMemory,
-		OS: s.platform.OS, Arch: s.platform.Arch, Report: s.gpuReport(v.now), virtual: s.virtual(),
+		GenericNode: rm.Node{Node: core, NativeState: s.torqueState, Note: s.note, Report: s.gpuReport(v.now)},
+		reported:    s.reported, virtual: s.virtual(),
 	}
 	var held sched.Resources
 	ghosts := maps.Clone(s.slots)
@@ -75,8 +76,8 @@ func (h *host) translate(v view) *Node {
 			held.GPUs -= slot.GPUs // they are yet to be taken from those that are free
 		}
 	}
-	n.Ghosts = slices.Sorted(maps.Keys(ghosts))
-	for _, id := range n.Ghosts {
+	n.LeakedBy = slices.Sorted(maps.Keys(ghosts))
+	for _, id := range n.LeakedBy {
 		core.Unusable.Cores += ghosts[id]
 	}
 	h.applyExclusivity(n, v)
@@ -84,8 +85,8 @@ func (h *host) translate(v view) *Node {
 	if core.Unusable.Cores > 0 {
 		core.Unusable.Cores = min(core.Unusable.Cores, s.capacity.Cores)
 		cause := fmt.Sprintf("Torque keeps %s that no running job uses", sched.Resources{Cores: core.Unusable.Cores})
-		if len(n.Ghosts) > 0 {
-			cause += ", for " + strings.Join(n.Ghosts, ", ")
+		if len(n.LeakedBy) > 0 {
+			cause += ", for " + strings.Join(n.LeakedBy, ", ")
 		}
 		causes = append(causes, cause)
 	}
@@ -144,9 +145,9 @@ func (j *Job) slotOn(node string) sched.Resources {
 // translateGPUs fills in the node's GPUs, and returns why any cannot be given out.
 func (h *host) translateGPUs(n *Node, held int64, v view) (causes []string) {
 	count := int(n.Capacity.GPUs)
-	n.GPUs = make([]NodeGPU, count)
+	n.GPUs = make([]rm.NodeGPU, count)
 	n.use = gpuUse{slots: make([]gpu.Occupancy, count), forgotten: count}
-	onNode := func(gpus []GPU, visit func(index int)) {
+	onNode := func(gpus []rm.GPU, visit func(index int)) {
 		for _, g := range gpus {
 			if g.Node == n.Name && g.Index < count {
 				n.use.slots[g.Index].Held = true
@@ -157,7 +158,7 @@ func (h *host) translateGPUs(n *Node, held int64, v view) (causes []string) {
 	for _, id := range n.Jobs {
 		j := h.jobs[id]
 		forgotten := j.State == sched.Suspended || j.disputed ||
-			v.quirks.forgetsGPUs && j.interrupted && (n.virtual || n.Reported <= j.resumed)
+			v.quirks.forgetsGPUs && j.interrupted && (n.virtual || n.reported <= j.resumed)
 		onNode(j.GPUs, func(index int) {
 			n.GPUs[index].Jobs = append(n.GPUs[index].Jobs, id)
 			if forgotten && index < n.use.forgotten {
@@ -165,7 +166,7 @@ func (h *host) translateGPUs(n *Node, held int64, v view) (causes []string) {
 			}
 		})
 	}
-	for _, id := range n.Ghosts {
+	for _, id := range n.LeakedBy {
 		if j := v.job(id); j != nil {
 			onNode(slices.Concat(j.GPUs, j.leftGPUs), func(int) {})
 		}
@@ -192,7 +193,7 @@ func (h *host) translateGPUs(n *Node, held int64, v view) (causes []string) {
 
 // commonModel returns the names and the memory that a job can count on, whichever
 // GPUs it gets. Those that were not detected, or that Torque passes over, go to no job.
-func commonModel(gpus []NodeGPU) (names []string, memory sched.Bytes) {
+func commonModel(gpus []rm.NodeGPU) (names []string, memory sched.Bytes) {
 	first := true
 	for i, g := range gpus {
 		if g.Product == "" && g.MemoryMiB == 0 || g.Skipped {

@@ -121,7 +121,7 @@ func (r *Reader) readReleased(ctx context.Context) error {
 		return r.readChanged(ctx)
 	}
 	for _, id := range dependents {
-		if r.jobs[id].Letter == "H" {
+		if r.jobs[id].NativeState == "H" {
 			r.wanted[id] = true
 			r.expect(id, r.options.Now())
 		}

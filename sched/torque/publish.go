@@ -101,7 +101,7 @@ func (r *Reader) publishJobs(pending map[string]sched.Placement, now time.Time) 
 			continue
 		}
 		order, j, done := orderOf(id), r.jobs[id], (*Job)(nil)
-		if j != nil && j.finished() {
+		if j != nil && j.Finished {
 			j, done = nil, j
 		} else if placement := pending[id]; j != nil && placement != nil && j.State == sched.Waiting {
 			j = j.startingOn(placement, now)
@@ -122,7 +122,7 @@ func (r *Reader) publishJobs(pending map[string]sched.Placement, now time.Time) 
 func (j *Job) startingOn(placement sched.Placement, now time.Time) *Job {
 	j = j.clone()
 	j.State, j.Blocked, j.Started, j.Placement = sched.Running, sched.Reason{}, sched.Time(now.Unix()), placement
-	j.Starting, j.planned, j.begun, j.FailedToStart, j.LastStarted = true, true, false, false, 0
+	j.Starting, j.planned, j.Begun, j.FailedToStart, j.LastStarted = true, true, false, false, 0
 	return j
 }
 
@@ -182,7 +182,7 @@ func (r *Reader) publishNodes(c *Cluster, hung map[string]int) {
 		h := r.hosts[name]
 		wasHung := h.hung
 		h.hung = hung[name] > 0
-		if h.node == nil || r.changedNodes[name] || h.hung != wasHung || settingsChanged || len(h.node.Ghosts) > 0 ||
+		if h.node == nil || r.changedNodes[name] || h.hung != wasHung || settingsChanged || len(h.node.LeakedBy) > 0 ||
 			r.allNodesRead && h.node.Report.Current() && !h.status.gpuReport(c.Time).Current() {
 			r.renew(h, v)
 		}
@@ -195,9 +195,9 @@ func (r *Reader) publishNodes(c *Cluster, hung map[string]int) {
 
 func (p *publisher) renew(h *host, v view) {
 	n, old := h.translate(v), h.node
-	if len(n.Ghosts) == 0 {
+	if len(n.LeakedBy) == 0 {
 		delete(p.haunted, n.Name)
-	} else if old != nil && !slices.Equal(n.Ghosts, old.Ghosts) {
+	} else if old != nil && !slices.Equal(n.LeakedBy, old.LeakedBy) {
 		p.haunted[n.Name] = v.now
 	}
 	if old != nil && reflect.DeepEqual(old.Node, n.Node) {

@@ -16,18 +16,6 @@ import (
 	"lanai/sched/torque/request"
 )
 
-// DefaultFullEvery is how often everything is read afresh, in case a change left no trace.
-const DefaultFullEvery = 15 * time.Minute
-
-const (
-	// usageEvery is how often running jobs are read for their resources_used, which does not move mtime.
-	usageEvery = time.Minute
-	// settleWithin is how long a job that is arriving or ending makes the cluster Unsettled.
-	settleWithin = 3 * time.Second
-	// fewRequests is how many jobs or nodes are worth asking for one by one.
-	fewRequests = 64
-)
-
 // Options are a Reader's settings. The zero value works.
 type Options struct {
 	// Home is Torque's server home, where a restart of the server can be seen.
@@ -69,7 +57,7 @@ func NewReader(client *pbsproto.Client, options Options) *Reader {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	options.FullEvery = cmp.Or(options.FullEvery, DefaultFullEvery)
+	options.FullEvery = cmp.Or(options.FullEvery, defaultFullEvery)
 	return &Reader{
 		client: client, options: options, journal: newJournal(), table: newTable(), publisher: newPublisher(),
 		site: &request.Site{}, staleNodes: map[string]bool{}, seed: maphash.MakeSeed(), needFull: true,

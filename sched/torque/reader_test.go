@@ -13,6 +13,7 @@ import (
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
+	"lanai/sched/rm"
 	"lanai/sched/torque"
 )
 
@@ -81,11 +82,11 @@ func TestWhatIsUnchangedIsKeptAndNotReadAgain(t *testing.T) {
 		running := s.submit("nodes=1:gpus=1")
 		s.wantStarted(running)
 		waiting := s.submit("nodes=2:ppn=8")
-		before := s.read().Snapshot()
+		before := s.read().Generic().Snapshot()
 		s.must(s.driver.SetComment(t.Context(), waiting, "waits\x1b[2J"))
 		s.reader.Forget()
 		c := s.read()
-		after := c.Snapshot()
+		after := c.Generic().Snapshot()
 		if !slices.Equal(before.Jobs, after.Jobs) || !slices.Equal(before.Nodes, after.Nodes) || !slices.Equal(before.Queues, after.Queues) {
 			t.Error("pointers changed")
 		}
@@ -269,7 +270,7 @@ func TestAQuickReadSeesALimitJustSetOnTheServer(t *testing.T) {
 		c := s.refresh(s.submit(""), s.submit(""))
 		started := 0
 		for _, result := range s.start(c, s.plan(c).Starts...) {
-			if result.Outcome == torque.Started {
+			if result.Outcome == rm.Started {
 				started++
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"lanai/pbsproto/pbslab"
 	"lanai/sched"
 	"lanai/sched/gpu"
+	"lanai/sched/rm"
 	"lanai/sched/torque"
 )
 
@@ -48,11 +49,11 @@ func TestRealGPUsGoToOneJobEach(t *testing.T) {
 		e := s.qsub(oneGPU)
 		s.wantStarted()
 		t.Log("and if Torque does hand it out, that is undone")
-		s.wantOutcome(s.force(s.read(), e, s.Nodes[0]), torque.NodeFailed, s.Nodes[0])
-		s.until("it waits again", func(c *torque.Cluster) bool { return c.Job(e).Letter == "Q" })
+		s.wantOutcome(s.force(s.read(), e, s.Nodes[0]), rm.NodeFailed, s.Nodes[0])
+		s.until("it waits again", func(c *torque.Cluster) bool { return c.Job(e).NativeState == "Q" })
 		once := s.qsub("-r n " + oneGPU)
-		s.wantOutcome(s.force(s.read(), once, s.Nodes[0]), torque.NodeFailed, s.Nodes[0])
-		s.until("one that is not rerunnable is held", func(c *torque.Cluster) bool { return c.Job(once).Letter == "H" && !c.Job(once).Rerunnable })
+		s.wantOutcome(s.force(s.read(), once, s.Nodes[0]), rm.NodeFailed, s.Nodes[0])
+		s.until("one that is not rerunnable is held", func(c *torque.Cluster) bool { return c.Job(once).NativeState == "H" && !c.Job(once).Rerunnable })
 		s.must(s.driver.Resume(t.Context(), a))
 		s.finish(a)
 		_ = os.Remove(s.Path("/home/alice/" + e + ".given")) // from the run that was undone
@@ -107,10 +108,10 @@ func TestRealFailedStarts(t *testing.T) {
 		s.must(os.Chmod(s.Path(prologue), 0o500))
 		id := s.qsub("-l nodes=1:gpus=1")
 		result := s.force(s.read(), id, s.Nodes[0])
-		if result.Outcome == torque.Started {
+		if result.Outcome == rm.Started {
 			result = s.until("it is sent back", func(c *torque.Cluster) bool { return len(c.Settled) > 0 }).Settled[0]
 		}
-		s.wantOutcome(result, torque.Failed, s.Nodes[0])
+		s.wantOutcome(result, rm.Failed, s.Nodes[0])
 		s.must(os.Remove(s.Path(prologue)))
 		s.run(id)
 
@@ -119,7 +120,7 @@ func TestRealFailedStarts(t *testing.T) {
 			if len(c.Settled) > 0 && c.Settled[0].Err != nil {
 				t.Fatalf("qrerun is blamed on %v", c.Settled[0].Blame)
 			}
-			return c.Job(id).Letter == "Q" && len(c.Nodes[0].Ghosts) == 0
+			return c.Job(id).NativeState == "Q" && len(c.Nodes[0].LeakedBy) == 0
 		})
 		if len(s.Nodes) == 1 {
 			return
@@ -127,7 +128,7 @@ func TestRealFailedStarts(t *testing.T) {
 
 		c := s.read()
 		s.Run("pbsnodes", "-o", "n001")
-		s.wantOutcome(s.force(c, id, "n001"), torque.Stale)
+		s.wantOutcome(s.force(c, id, "n001"), rm.Stale)
 		s.Run("pbsnodes", "-c", "n001")
 
 		ids := []string{s.qsub(""), s.qsub(""), s.qsub(""), s.qsub("-l nodes=2")}
@@ -139,27 +140,27 @@ func TestRealFailedStarts(t *testing.T) {
 		s.driver.SetHungAfter(2 * time.Second)
 		s.SignalMOM("n002", syscall.SIGSTOP)
 		results := s.driver.Start(t.Context(), c, []sched.Start{on(ids[0], "n002"), on(ids[1], "n002"), on(ids[2], "n001")})
-		outcomes := map[string]torque.Outcome{}
+		outcomes := map[string]rm.Outcome{}
 		for range 2 {
 			r := <-results
 			outcomes[r.Start.Job.ID] = r.Outcome
 		}
-		if outcomes[ids[1]] != torque.NotTried || outcomes[ids[2]] != torque.Started {
+		if outcomes[ids[1]] != rm.NotTried || outcomes[ids[2]] != rm.Started {
 			t.Errorf("beside a frozen MOM: %v", outcomes)
 		}
 		if c := s.read(); c.Node("n002").State != sched.NodeBusy || c.Job(ids[0]).State != sched.Running || c.Node("n002").Unusable.Cores != 0 {
 			t.Errorf("meanwhile the node is %+v and the job %+v", c.Node("n002").Node, c.Job(ids[0]).Job)
 		}
 		s.SignalMOM("n002", syscall.SIGCONT)
-		s.wantOutcome(<-results, torque.Started)
+		s.wantOutcome(<-results, rm.Started)
 
 		c = s.read()
 		s.SignalMOM("n003", syscall.SIGKILL)
 		s.SignalMOM("n004", syscall.SIGKILL)
-		s.wantOutcome(s.force(c, ids[1], "n003"), torque.NodeFailed, "n003")
+		s.wantOutcome(s.force(c, ids[1], "n003"), rm.NodeFailed, "n003")
 		wide := on(ids[3], "n001")
 		wide.Placement = append(wide.Placement, sched.Slot{Node: "n004", Held: one})
-		s.wantOutcome(s.start(c, wide)[0], torque.Failed, "n004")
+		s.wantOutcome(s.start(c, wide)[0], rm.Failed, "n004")
 	})
 }
 
@@ -173,7 +174,7 @@ func TestRealBurstOfStarts(t *testing.T) {
 			s.must(err)
 			modes[id] = kind[1]
 		}
-		started, used := 0, map[torque.GPU]bool{}
+		started, used := 0, map[rm.GPU]bool{}
 		s.Eventually("all have started", func() bool {
 			started += len(s.cycle())
 			return started == len(modes)
@@ -223,7 +224,7 @@ func TestRealJobTiedToItsHost(t *testing.T) {
 			t.Errorf("it holds %s", got)
 		}
 		s.must(s.driver.Requeue(t.Context(), id))
-		s.until("it waits again", func(c *torque.Cluster) bool { return c.Job(id).Letter == "Q" })
+		s.until("it waits again", func(c *torque.Cluster) bool { return c.Job(id).NativeState == "Q" })
 		s.run(id)
 		s.finish(id)
 
@@ -240,7 +241,7 @@ func TestRealSlotLimitsThatTheServerDoesNotHold(t *testing.T) {
 		s.Qmgr("set server moab_array_compatible = False")
 		s.qsub("-t 0-5%2")
 		s.until("the elements are queued", func(c *torque.Cluster) bool {
-			return len(c.Jobs) == 6 && !slices.ContainsFunc(c.Jobs, func(j *torque.Job) bool { return j.Letter != "Q" })
+			return len(c.Jobs) == 6 && !slices.ContainsFunc(c.Jobs, func(j *torque.Job) bool { return j.NativeState != "Q" })
 		})
 		if started := s.cycle(); len(started) != 2 {
 			t.Fatalf("started %v", started)

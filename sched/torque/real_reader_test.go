@@ -11,6 +11,7 @@ import (
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbslab"
 	"lanai/sched"
+	"lanai/sched/rm"
 	"lanai/sched/torque"
 	"lanai/sched/torque/accounting"
 )
@@ -40,7 +41,7 @@ func TestRealChangesAreAllSeen(t *testing.T) {
 		array := s.qsub("-t 0-2%1")
 		element := func(i int) string { return strings.Replace(array, "[]", fmt.Sprintf("[%d]", i), 1) }
 		c := s.until("the array is there", func(c *torque.Cluster) bool {
-			return c.Job(element(2)) != nil && c.Job(element(0)).Letter == "Q" && c.Job(element(2)).Letter == "H"
+			return c.Job(element(2)) != nil && c.Job(element(0)).NativeState == "Q" && c.Job(element(2)).NativeState == "H"
 		})
 		for id, want := range map[string]sched.Cause{first: "", after: sched.Dependency, held: sched.Held, routed: sched.Routing, element(1): sched.ArraySlots} {
 			if got := c.Job(id).Blocked; got.Cause != want {
@@ -81,14 +82,16 @@ func TestRealChangesAreAllSeen(t *testing.T) {
 			change()
 			s.converges()
 		}
-		s.until("the last element is let go", func(c *torque.Cluster) bool { return c.Job(element(2)).Letter == "Q" && c.Job(after).Letter == "Q" })
+		s.until("the last element is let go", func(c *torque.Cluster) bool {
+			return c.Job(element(2)).NativeState == "Q" && c.Job(after).NativeState == "Q"
+		})
 		if j := s.read().Job(moved); j.Comment != "waits here" || j.Queue != "gpu" {
 			t.Errorf("the moved job is in %s with the comment %q", j.Queue, j.Comment)
 		}
 
 		c = s.read()
 		s.Run("qhold", after)
-		s.wantOutcome(s.force(c, after, s.Nodes[0]), torque.Stale)
+		s.wantOutcome(s.force(c, after, s.Nodes[0]), rm.Stale)
 
 		if s.Version.Major >= 6 {
 			s.Qmgr("set server moab_array_compatible = false")
@@ -106,10 +109,9 @@ func TestRealQuickPath(t *testing.T) {
 		s.read()
 		news := make(chan string, 100)
 		log := accounting.Log{Dir: accounting.Dir(s.config.Home)}
-		go log.Follow(t.Context(), accounting.Position{}, func(records []accounting.Record, _ accounting.Position) { //nolint:errcheck // the jobs would not start
-			for _, r := range records {
-				news <- r.Job
-			}
+		var at accounting.Position
+		go log.Watch(t.Context(), func() { //nolint:errcheck // the jobs would not start
+			at, _ = log.Read(at, func(r accounting.Record) error { news <- r.Job; return nil })
 		})
 		first := s.Qsub("alice", "sleep 1", "-l", "nodes=1:gpus=1")
 		s.Qsub("alice", "true", "-l", "nodes=1:gpus=1")
@@ -118,10 +120,10 @@ func TestRealQuickPath(t *testing.T) {
 		c := s.read()
 		for started := 0; ; c = s.refresh(await(t, c, news)...) {
 			for _, r := range s.start(c, s.plan(c).Starts...) {
-				if r.Outcome == torque.Started {
+				if r.Outcome == rm.Started {
 					started++
 				} else {
-					s.wantOutcome(r, torque.Stale)
+					s.wantOutcome(r, rm.Stale)
 					news <- r.Start.Job.ID
 				}
 			}
@@ -156,7 +158,7 @@ func TestRealSlowExit(t *testing.T) {
 		id := s.qsub("-j oe")
 		s.run(id)
 		s.finish(id)
-		if err := s.driver.SetComment(t.Context(), id, "late"); err != nil && !errors.Is(err, torque.ErrGone) {
+		if err := s.driver.SetComment(t.Context(), id, "late"); err != nil && !errors.Is(err, rm.ErrGone) {
 			t.Errorf("a comment on a finished job: %v", err)
 		}
 		s.converges()

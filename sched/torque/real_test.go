@@ -60,7 +60,7 @@ func (s *realCluster) finish(id string) {
 	s.t.Helper()
 	s.WriteFile("/home/alice/"+id+".stop", "")
 	s.until("job "+id+" ends", func(c *torque.Cluster) bool {
-		return c.Job(id).Letter == "C" && !slices.ContainsFunc(c.Nodes, func(n *torque.Node) bool { return slices.Contains(n.Ghosts, id) })
+		return c.Job(id).NativeState == "C" && !slices.ContainsFunc(c.Nodes, func(n *torque.Node) bool { return slices.Contains(n.LeakedBy, id) })
 	})
 }
 

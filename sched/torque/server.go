@@ -14,6 +14,7 @@ import (
 
 	"lanai/pbsproto"
 	"lanai/sched"
+	"lanai/sched/rm"
 	"lanai/sched/torque/request"
 )
 
@@ -80,9 +81,11 @@ func holdsBeyondSlotLimits(server pbsproto.Object) bool {
 
 func readServer(o pbsproto.Object) Server {
 	return Server{
-		Name: o.Name, Version: o.Get("pbs_version"), DefaultQueue: o.Get("default_queue"),
-		Scheduling: truth(o.Get("scheduling")), QueryOtherJobs: truth(o.Get("query_other_jobs")),
-		ExclusiveOnUse: truth(o.Get("job_exclusive_on_use")), Caps: readCaps(o),
+		GenericServer: rm.Server{
+			Name: o.Name, Version: o.Get("pbs_version"), DefaultQueue: o.Get("default_queue"),
+			QueryOtherJobs: truth(o.Get("query_other_jobs")), Caps: readCaps(o),
+		},
+		Scheduling: truth(o.Get("scheduling")), ExclusiveOnUse: truth(o.Get("job_exclusive_on_use")),
 	}
 }
 

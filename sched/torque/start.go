@@ -7,15 +7,12 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"lanai/pbsproto"
 	"lanai/sched"
+	"lanai/sched/rm"
 	"lanai/sched/torque/request"
 )
-
-// nodeTrust is how long a reading of a node is good enough to start a job on.
-const nodeTrust = time.Second
 
 // attempt is one try at starting a job.
 type attempt struct {
@@ -34,16 +31,16 @@ type attempt struct {
 	stepAside func() // lets another start become active
 }
 
-func (a *attempt) result(outcome Outcome, err error, blame ...string) Result {
-	return Result{Start: a.start, Outcome: outcome, Order: a.order, Job: a.job, Err: err, Blame: blame}
+func (a *attempt) result(outcome rm.Outcome, err error, blame ...string) rm.Result {
+	return rm.Result{Start: a.start, Outcome: outcome, Order: a.order, Job: &a.job.GenericJob, Err: err, Blame: blame}
 }
 
-func (a *attempt) stale(err error) Result { return a.result(Stale, err) }
+func (a *attempt) stale(err error) rm.Result { return a.result(rm.Stale, err) }
 
 // changed is a difference between the plan's picture and the server's.
 type changed struct{ error }
 
-func (a *attempt) run(ctx context.Context) Result {
+func (a *attempt) run(ctx context.Context) rm.Result {
 	to, note := a.destination()
 	err := a.checkNodes(ctx)
 	// The job comes last, as a hold matters most. Nothing may keep the start waiting after that.
@@ -58,9 +55,9 @@ func (a *attempt) run(ctx context.Context) Result {
 		errors.Is(err, pbsproto.CodeJobRunning), errors.Is(err, pbsproto.CodeBadState):
 		return a.stale(err)
 	case refusal(err):
-		return a.result(JobFailed, err)
+		return a.result(rm.JobFailed, err)
 	case err != nil:
-		return a.result(ServerBusy, err)
+		return a.result(rm.ServerBusy, err)
 	}
 	l := launch{result: a.result("", nil), count: before.startCount, at: a.driver.now()}
 	journal, withdrawn := a.driver.journal, false
@@ -70,7 +67,7 @@ func (a *attempt) run(ctx context.Context) Result {
 		}
 	})
 	if withdrawn {
-		return a.result(NotTried, errors.New("it was held while it waited for its turn"))
+		return a.result(rm.NotTried, errors.New("it was held while it waited for its turn"))
 	}
 	a.noteSlots(func(e *slotEvidence) { e.sent++ })
 	err = a.send(unlock, func() error {
@@ -112,7 +109,7 @@ func (a *attempt) destination() (to pbsproto.Destination, note string) {
 		})
 		for index, needed := 0, slot.Held.GPUs; index < len(n.GPUs) && needed > 0; index++ {
 			if !n.GPUs[index].Skipped {
-				wouldStack = wouldStack || len(a.driver.journal.holders(GPU{Node: n.Name, Index: index}, a.job.ID)) > 0
+				wouldStack = wouldStack || len(a.driver.journal.holders(rm.GPU{Node: n.Name, Index: index}, a.job.ID)) > 0
 				needed--
 			}
 		}
@@ -195,7 +192,7 @@ func (a *attempt) checkNodes(ctx context.Context) error {
 		use := planned.use
 		use.slots = slices.Clone(use.slots)
 		for index := range use.slots {
-			if !use.slots[index].Held && len(d.journal.holders(GPU{Node: s.name, Index: index}, "")) > 0 {
+			if !use.slots[index].Held && len(d.journal.holders(rm.GPU{Node: s.name, Index: index}, "")) > 0 {
 				use.slots[index].Released = now // so that a job just started is not taken for a stray
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched"
-	"lanai/sched/torque"
+	"lanai/sched/rm"
 )
 
 var reportedGPUs = pbssim.Node{Name: "n1", Cores: 8, GPUs: 3, GPUStatus: pbssim.GPUStatus("Tesla K40m", 11519, "Default", "Default", "Default")}
@@ -38,7 +38,7 @@ func TestALostReplyNeverStacksSharedJobs(t *testing.T) {
 				<-sent
 				c = s.read()
 				close(answer)
-				s.wantOutcome(<-results, torque.Unknown)
+				s.wantOutcome(<-results, rm.Unknown)
 				s.force(c, second, "n1")
 			}
 			s.cycle()
@@ -76,7 +76,7 @@ func TestAnInteractiveJobIsTakenOffAnothersGPU(t *testing.T) {
 	s.must(s.driver.Resume(t.Context(), first))
 	// The server makes every interactive job not rerunnable.
 	second := s.submitJob(pbssim.Job{Resources: oneGPU, Attrs: pbsproto.Attrs{pbsproto.Set("interactive", "True"), pbsproto.Set("Rerunable", "False")}})
-	s.wantOutcome(s.force(s.read(), second, "n1"), torque.NodeFailed, "n1")
+	s.wantOutcome(s.force(s.read(), second, "n1"), rm.NodeFailed, "n1")
 	if got := s.server.GPUJobs("n1")[0]; !slices.Equal(got, []string{first}) {
 		t.Errorf("the GPU is used by %v", got)
 	}

@@ -35,9 +35,6 @@ type table struct {
 	newElements map[string][]string // by array, where its limit is yet to be read
 }
 
-// maxCachedRequests is enough for the requests that repeat. Others are read each time.
-const maxCachedRequests = 4096
-
 type requestKey struct {
 	text     string
 	defaults request.Defaults
@@ -96,11 +93,11 @@ func (t *table) put(s *jobStatus, site *request.Site, now time.Time) string {
 			}
 		}
 		j.interrupted = j.interrupted || j.State == sched.Suspended || j.Started < t.restartedAt
-	} else if (t.bound[j.ID] || s.staged()) && !j.finished() {
+	} else if (t.bound[j.ID] || s.staged()) && !j.Finished {
 		j.bindTo(s.execHost)
 	}
 	delete(t.wanted, j.ID)
-	if old == nil || old.Letter != j.Letter || old.State != j.State || old.Starting != j.Starting || old.Blocked != j.Blocked {
+	if old == nil || old.NativeState != j.NativeState || old.State != j.State || old.Starting != j.Starting || old.Blocked != j.Blocked {
 		delete(t.unsettled, j.ID)
 		if j.State == sched.Exiting || s.letter == "T" || j.Blocked.Cause == sched.NotYet || j.Starting {
 			t.unsettled[j.ID] = now
@@ -134,8 +131,8 @@ func (t *table) replace(old, j *Job) {
 			}
 		}
 		t.tally(old, -1)
-		if old.Letter != j.Letter {
-			t.progressed(old, j.finished())
+		if old.NativeState != j.NativeState {
+			t.progressed(old, j.Finished)
 		}
 	}
 	t.jobs[j.ID], t.changed[j.ID] = j, true
@@ -165,7 +162,7 @@ func (t *table) tally(j *Job, step int64) {
 		t.arrays[j.Array].count(j, step)
 		t.dirtyArrays[j.Array] = true
 	}
-	if j.Letter != "H" {
+	if j.NativeState != "H" {
 		return
 	}
 	for word := range strings.FieldsFuncSeq(j.Depend, func(c rune) bool { return c == ':' || c == ',' }) {
@@ -210,7 +207,7 @@ func (t *table) drop(id string) {
 	if j := t.jobs[id]; j != nil {
 		t.tally(j, -1)
 		t.changed[id] = true
-		if !j.finished() {
+		if !j.Finished {
 			t.progressed(j, true)
 		}
 	}

@@ -20,6 +20,7 @@ import (
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbssim"
 	"lanai/sched/daemon"
+	"lanai/sched/rm"
 	"lanai/sched/torque"
 )
 
@@ -118,8 +119,8 @@ func (c *Cluster) configure() (err error) {
 func (c *Cluster) Options() daemon.Options {
 	return daemon.Options{
 		Config: c.config, Now: c.Now, Load: func() (*conf.Config, error) { return c.config, nil },
-		Log:    slog.New(slog.DiscardHandler),
-		Client: pbsproto.Config{Auth: pbsproto.AuthNone, User: "root", Hostname: "demo"},
+		Log:     slog.New(slog.DiscardHandler),
+		Connect: torque.Connector(pbsproto.Config{Auth: pbsproto.AuthNone, User: "root", Hostname: "demo"}),
 	}
 }
 
@@ -151,7 +152,7 @@ func settle(ctx context.Context, d *daemon.Daemon) error {
 			return err
 		}
 		v := d.View()
-		if len(v.Plan.Starts) == 0 && !slices.ContainsFunc(v.Cluster.Jobs, func(j *torque.Job) bool { return j.Starting }) {
+		if len(v.Plan.Starts) == 0 && !slices.ContainsFunc(v.Cluster.Jobs, func(j *rm.Job) bool { return j.Starting }) {
 			return nil
 		}
 	}

@@ -64,7 +64,7 @@ func (c *Cluster) Login(server *server.Server) (remote client.Remote, sshLine st
 func Tour(v *daemon.View, sshLine string) string {
 	job := "JOB"
 	if i := slices.IndexFunc(v.Plan.Waiting, func(w sched.Wait) bool { return w.Promise != 0 }); i >= 0 {
-		job = daemon.ShortID(v.Plan.Waiting[i].Job.ID)
+		job = sched.ShortID(v.Plan.Waiting[i].Job.ID)
 	}
 	return fmt.Sprintf(`
 This cluster is simulated; the scheduler is real. Ctrl-D leaves. Try:

@@ -13,6 +13,7 @@ import (
 	"lanai/conf"
 	"lanai/sched"
 	"lanai/sched/daemon"
+	"lanai/sched/rm"
 	"lanai/sched/torque"
 )
 
@@ -33,7 +34,7 @@ func newScheduler(t *testing.T, c cluster, s *site, j *journal) *scheduler {
 		t.TempDir(), c.config().Home, s.settings()))
 	must(t, err)
 	l := &scheduler{t: t, log: &delayLog{journal: j}, stop: func() {}}
-	l.options = daemon.Options{Config: config, Client: c.config(), Log: slog.New(l.log)}
+	l.options = daemon.Options{Config: config, Connect: torque.Connector(c.config()), Log: slog.New(l.log)}
 	if s.blur == 0 {
 		l.options.Now = func() time.Time { return time.Unix(c.now(), 0) }
 	}
@@ -91,7 +92,7 @@ func (l *scheduler) settle() {
 }
 
 // unsent reports whether lanai has decided to start a job that the server still shows as queued.
-func unsent(j *torque.Job) bool { return j.Starting && j.Letter == "Q" }
+func unsent(j *rm.Job) bool { return j.Starting && j.NativeState == "Q" }
 
 // claims returns what lanai says now, with the charges of the given finished jobs.
 func (l *scheduler) claims(finished []string) *claims {

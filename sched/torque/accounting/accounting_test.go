@@ -153,20 +153,19 @@ func TestAClockSetAcrossMidnightHidesNothing(t *testing.T) {
 	}
 }
 
-func TestFollow(t *testing.T) {
+func TestWatch(t *testing.T) {
 	log := Log{Dir: t.TempDir(), Zone: time.UTC}
 	ctx, stop := context.WithCancel(t.Context())
 	jobs, done := make(chan string), make(chan error)
-	write(t, log, "19700101", strings.Repeat(line(1, Queued, "old", ""), 5000))
+	write(t, log, "19700101", line(1, Queued, "old", ""))
 	go func() {
-		done <- log.Follow(ctx, Position{}, func(records []Record, _ Position) {
-			for _, r := range records {
-				jobs <- r.Job
-			}
+		var at Position
+		done <- log.Watch(ctx, func() {
+			at, _ = log.Read(at, func(r Record) error { jobs <- r.Job; return nil })
 		})
 	}()
-	for range 5000 {
-		<-jobs
+	if got := <-jobs; got != "old" {
+		t.Fatalf("the first record is of %s", got)
 	}
 	for _, day := range []string{"19700101", "19700102"} {
 		write(t, log, day, line(2, Queued, day, ""))

@@ -170,9 +170,9 @@ func readLine(r *bufio.Reader) (text string, length int64, err error) {
 	return string(line), length, err
 }
 
-// Follow reports records from a position on, as they are written, with the position
-// after them. It returns nil when ctx ends, and an error if the log cannot be read.
-func (l Log) Follow(ctx context.Context, from Position, report func([]Record, Position)) error {
+// Watch calls grew at once, and then whenever the log may have new records. It returns
+// nil when ctx ends, and an error if the folder cannot be watched.
+func (l Log) Watch(ctx context.Context, grew func()) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		return fmt.Errorf("watch %s: %w", l.Dir, err)
@@ -185,42 +185,20 @@ func (l Log) Follow(ctx context.Context, from Position, report func([]Record, Po
 	poll := time.NewTicker(5 * time.Second)
 	defer poll.Stop()
 	for {
-		if from, err = l.catchUp(from, report); err != nil {
-			return err
-		}
+		grew()
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-watcher.Events:
+		case event := <-watcher.Events:
+			if event.Name == l.Dir && event.Has(fsnotify.Remove|fsnotify.Rename) {
+				return fmt.Errorf("watch %s: the folder has gone", l.Dir)
+			}
 		case err := <-watcher.Errors:
-			// Reading makes up for lost events.
+			// Lost events do no harm, as the caller reads all that is new.
 			if !errors.Is(err, fsnotify.ErrEventOverflow) {
 				return fmt.Errorf("watch %s: %w", l.Dir, err)
 			}
 		case <-poll.C:
-		}
-	}
-}
-
-var errBatchFull = errors.New("the batch is full")
-
-func (l Log) catchUp(from Position, report func([]Record, Position)) (Position, error) {
-	const batchSize = 4096
-	for {
-		var batch []Record
-		var err error
-		from, err = l.Read(from, func(record Record) error {
-			if len(batch) == batchSize {
-				return errBatchFull
-			}
-			batch = append(batch, record)
-			return nil
-		})
-		if len(batch) > 0 {
-			report(batch, from)
-		}
-		if !errors.Is(err, errBatchFull) {
-			return from, err
 		}
 	}
 }

@@ -3,31 +3,22 @@ package request
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/rm"
 )
 
-// GPU names one GPU of a cluster.
-type GPU struct {
-	Node  string `json:"node"`
-	Index int    `json:"index"`
-}
-
-// String writes g as exec_gpus does.
-func (g GPU) String() string { return g.Node + "-gpu/" + strconv.Itoa(g.Index) }
-
 // ParseGPUs reads exec_gpus. It lists each GPU once, by host and index.
-func ParseGPUs(execGPUs string) []GPU {
-	var gpus []GPU
+func ParseGPUs(execGPUs string) []rm.GPU {
+	var gpus []rm.GPU
 	for item := range strings.SplitSeq(execGPUs, "+") {
 		node, digits, _ := strings.Cut(item, "-gpu/")
 		if index, err := parseCount(digits, 0, sched.MaxTaskCount); err == nil {
-			gpus = append(gpus, GPU{node, int(index)})
+			gpus = append(gpus, rm.GPU{Node: node, Index: int(index)})
 		}
 	}
-	slices.SortFunc(gpus, func(a, b GPU) int { return cmp.Or(strings.Compare(a.Node, b.Node), a.Index-b.Index) })
+	slices.SortFunc(gpus, func(a, b rm.GPU) int { return cmp.Or(strings.Compare(a.Node, b.Node), a.Index-b.Index) })
 	return slices.Compact(gpus)
 }
 
@@ -48,7 +39,7 @@ func CountSlots(list string) int64 {
 
 // Held returns what a started job holds: the cores of exec_host, the GPUs given,
 // and on each node its share of the memory and disk that it asked for.
-func Held(r *sched.Request, execHost string, gpus []GPU) sched.Placement {
+func Held(r *sched.Request, execHost string, gpus []rm.GPU) sched.Placement {
 	placement, at := cores(execHost)
 	shareOut(r, placement)
 	for i := range placement {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/units"
 )
 
 // ParseSize reads a size as Torque writes it: a whole number of bytes (b) or of
@@ -36,15 +37,15 @@ func ParseSize(text string) (sched.Bytes, error) {
 // Anything longer than sched.Endless is that.
 func ParseDuration(text string) (sched.Duration, error) {
 	whole, fraction, hasFraction := strings.Cut(strings.TrimSpace(text), ".")
-	units := []sched.Duration{sched.Second, sched.Minute, sched.Hour, sched.Day}
-	fields := strings.SplitN(whole, ":", len(units))
+	fieldUnits := []sched.Duration{sched.Second, sched.Minute, sched.Hour, sched.Day}
+	fields := strings.SplitN(whole, ":", len(fieldUnits))
 	var total sched.Duration
 	for i, field := range fields {
 		if !isNumber(field) || hasFraction && !isNumber(fraction) {
 			return 0, fmt.Errorf("%s is not a time such as 4:00:00", quote(text))
 		}
 		n, _ := strconv.ParseInt(field, 10, 64) // the largest value, if it is out of range
-		total += min(sched.Duration(n), sched.Endless) * units[len(fields)-1-i]
+		total += min(sched.Duration(n), sched.Endless) * fieldUnits[len(fields)-1-i]
 	}
 	return min(total, sched.Endless), nil
 }
@@ -82,10 +83,5 @@ func clip(text string) string {
 	if len(text) > most {
 		text = text[:most] + "..."
 	}
-	return strings.Map(func(c rune) rune {
-		if strconv.IsPrint(c) {
-			return c
-		}
-		return '?'
-	}, text)
+	return units.Printable(text)
 }

@@ -1,4 +1,4 @@
-package daemon
+package meter
 
 import (
 	"reflect"
@@ -8,54 +8,54 @@ import (
 	"lanai/sched/store"
 )
 
-// Torque lets a user alter a running job. What the job holds, pays and counts
+// The server lets a user alter a running job. What the job holds, pays and counts
 // against limits stays what it started with: the start that lanai sent, or for a job
 // that something else started, what the server first showed.
 
-// launchLife is how long a start may take to show before it is taken to have failed.
-const launchLife = 10 * sched.Minute
-
+// launch is a start that lanai has sent, and whose run the server has yet to show.
 type launch struct {
 	*store.Launch
-	view startedView
+	started startedCopy
 }
 
-// startedView remembers the copy that stands in for an altered job, so that its pointer stays the same.
-type startedView struct{ read, held *sched.Job }
+// startedCopy remembers the copy that stands in for an altered job. The planner saves work
+// on a job whose pointer stays the same.
+type startedCopy struct{ read, held *sched.Job }
 
-func (v *startedView) of(read *sched.Job, hold func() *sched.Job) *sched.Job {
+func (v *startedCopy) of(read *sched.Job, hold func() *sched.Job) *sched.Job {
 	if v.read != read {
 		v.read, v.held = read, hold()
 	}
 	return v.held
 }
 
-// launched takes note of a start that lanai is about to send.
-func (m *meter) launched(start sched.Start) {
-	l := &store.Launch{Job: *start.Job, At: m.clock.time()}
+// Launched takes note of a start that lanai is about to send.
+func (m *Meter) Launched(start sched.Start) {
+	l := &store.Launch{Job: *start.Job, At: m.in.Now()}
 	l.Job.Placement = start.Placement
-	m.launches[l.Job.ID], m.unsaved.Launches[l.Job.ID] = &launch{Launch: l}, l
+	m.launches[l.Job.ID], m.in.Unsaved.Launches[l.Job.ID] = &launch{Launch: l}, l
 }
 
-func (m *meter) forgetLaunch(id string) {
+// ForgetLaunch drops the start of a job, once it has failed or its run has been seen.
+func (m *Meter) ForgetLaunch(id string) {
 	if m.launches[id] != nil {
 		delete(m.launches, id)
-		m.unsaved.Launches[id] = nil
+		m.in.Unsaved.Launches[id] = nil
 	}
 }
 
 // forgetLaunches drops the starts that have come to nothing.
-func (m *meter) forgetLaunches(outdated map[string]bool) {
+func (m *Meter) forgetLaunches(outdated map[string]bool) {
 	for id, l := range m.launches {
 		j := m.cluster.Job(id)
-		if !outdated[id] && (j == nil || j.Letter == "C" || j.State == sched.Waiting && m.clock.time() > launchLife.After(l.At)) {
-			m.forgetLaunch(id)
+		if !outdated[id] && (j == nil || j.Finished || j.State == sched.Waiting && m.in.Now() > launchLife.After(l.At)) {
+			m.ForgetLaunch(id)
 		}
 	}
 }
 
 // launchOf returns the start that put the job on its nodes, or nil if lanai sent none.
-func (m *meter) launchOf(j *sched.Job) *launch {
+func (m *Meter) launchOf(j *sched.Job) *launch {
 	l := m.launches[j.ID]
 	if l == nil || l.Job.Submitted != j.Submitted || len(j.Placement) == 0 || len(l.Job.Placement) == 0 ||
 		l.Job.Placement[0].Node != j.Placement[0].Node {
@@ -64,34 +64,34 @@ func (m *meter) launchOf(j *sched.Job) *launch {
 	return l
 }
 
-// asStarted returns a started job as the planner is to see it. The pointer stays
-// the same for as long as the job does.
-func (m *meter) asStarted(j *sched.Job) *sched.Job {
+// AsStarted returns a started job as the planner is to see it. The pointer stays the same
+// for as long as the job does.
+func (m *Meter) AsStarted(j *sched.Job) *sched.Job {
 	r := m.open[j.ID]
 	if r == nil || r.priced != j {
 		if l := m.launchOf(j); l != nil {
-			return l.view.of(j, func() *sched.Job { return m.firstShown(j) })
+			return l.started.of(j, func() *sched.Job { return m.firstShown(j) })
 		}
 		if r == nil || !r.Restart && (r.Unconfirmed || !sameTime(j.Started, r.Job.Started)) {
 			return j
 		}
 	}
-	return r.view.of(j, func() *sched.Job { return heldAs(j, r.Run) })
+	return r.started.of(j, func() *sched.Job { return asInRun(j, r.Run) })
 }
 
 // firstShown returns what a run that the server has not shown before was started with.
-func (m *meter) firstShown(j *sched.Job) *sched.Job {
+func (m *Meter) firstShown(j *sched.Job) *sched.Job {
 	if l := m.launchOf(j); l != nil {
 		run := store.Run{Job: l.Job, Walltime: l.Job.Request.Walltime, Restart: j.Started+skew < l.At}
 		run.Job.Started = l.At
-		return heldAs(j, &run)
+		return asInRun(j, &run)
 	}
 	return j
 }
 
-// heldAs returns the job with the request and credentials of its run. That is j itself
-// if nothing was altered.
-func heldAs(j *sched.Job, r *store.Run) *sched.Job {
+// asInRun returns the job with the request and credentials of its run. That is j itself if
+// nothing was altered.
+func asInRun(j *sched.Job, r *store.Run) *sched.Job {
 	held := *j
 	held.Group, held.Account, held.Queue, held.QOS, held.Request = r.Job.Group, r.Job.Account, r.Job.Queue, r.Job.QOS, r.Job.Request
 	if r.Restart {

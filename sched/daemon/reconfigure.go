@@ -2,56 +2,14 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"lanai/conf"
-	"lanai/conf/maui"
 	"lanai/sched/planner"
 	"lanai/sched/store"
 )
-
-// Pause stops the starting and preempting of jobs until Unpause, across restarts too.
-func (d *Daemon) Pause(ctx context.Context, actor string) error {
-	return d.setPaused(ctx, actor, "pause", true, 0)
-}
-
-// Unpause undoes Pause.
-func (d *Daemon) Unpause(ctx context.Context, actor string) error {
-	return d.setPaused(ctx, actor, "unpause", false, 0)
-}
-
-// Step schedules for so many cycles, and then pauses. It returns after the first.
-func (d *Daemon) Step(ctx context.Context, actor string, cycles int) error {
-	if cycles < 1 {
-		return errors.New("the number of cycles must be at least 1")
-	}
-	if err := d.setPaused(ctx, actor, "step "+strconv.Itoa(cycles), true, cycles); err != nil {
-		return err
-	}
-	return d.Refresh(ctx)
-}
-
-func (d *Daemon) setPaused(ctx context.Context, actor, action string, paused bool, steps int) error {
-	return d.change(ctx, func(b *store.Batch) error {
-		// Only the cycle's own batch may move the place in the accounting log.
-		b.Progress = new(d.saved)
-		b.Progress.Paused = paused
-		d.audit(b, actor, action, "", "")
-		return nil
-	}, func() { d.progress.Paused, d.saved.Paused, d.steps = paused, paused, steps })
-}
-
-// Stop makes Run return. Jobs go on running.
-func (d *Daemon) Stop(ctx context.Context, actor string) error {
-	return d.change(ctx, func(b *store.Batch) error {
-		d.audit(b, actor, "stop", "", "")
-		return nil
-	}, func() { d.stopping = true })
-}
 
 // Reload reads the configuration again, which undoes Configure. If it is faulty
 // the one in force stays. The keys returned take effect only at a restart.
@@ -59,7 +17,7 @@ func (d *Daemon) Reload(ctx context.Context, actor string) (keys []string, err e
 	next, err := d.options.Load()
 	if err == nil {
 		err = d.change(ctx, func(b *store.Batch) error {
-			d.audit(b, actor, "reload", next.Path, strings.Join(differences(d.config, next), "; "))
+			d.state.audit(b, actor, "reload", next.Path, strings.Join(differences(d.config, next), "; "))
 			return d.checkReservedAccounts(next)
 		}, func() { d.adopt(next) })
 	}
@@ -70,29 +28,28 @@ func (d *Daemon) Reload(ctx context.Context, actor string) (keys []string, err e
 	return needRestart(d.options.Config, next), nil
 }
 
-// Configure changes one setting until the next reload. The key is ours or Maui's.
+// Configure changes one setting until the next reload. Options.Change says which keys there are.
 func (d *Daemon) Configure(ctx context.Context, actor, key, value string) error {
 	var next *conf.Config
 	return d.change(ctx, func(b *store.Batch) (err error) {
-		if next, err = maui.Change(d.config, key, value); err != nil {
+		if next, err = d.options.Change(d.config, key, value); err != nil {
 			return err
 		}
 		if keys := needRestart(d.config, next); len(keys) > 0 {
 			return fmt.Errorf("%s cannot change while lanai runs; edit the file and restart", keys[0])
 		}
-		d.audit(b, actor, "configure", key, value)
+		d.state.audit(b, actor, "configure", key, value)
 		return d.checkReservedAccounts(next)
 	}, func() { d.adopt(next) })
 }
 
+// adopt puts a configuration in force.
 func (d *Daemon) adopt(next *conf.Config) {
-	old, now := d.config.Policy.Fairshare, next.Policy.Fairshare
-	d.meter.reload = d.meter.reload || old.Window != now.Window || old.Windows != now.Windows || old.Decay != now.Decay
-	d.config, d.planner, d.overlay = next, planner.New(next.Policy), overlay{}
-	d.reader.AvoidStrays(next.AvoidStrayGPUs)
-	d.meter.reprice()
-	d.reloadLedger()
-	d.agenda.read(0)
+	d.config, d.planner, d.overlay = next, planner.New(next.Policy), newOverlay(next)
+	d.manager.AvoidStrayGPUs(next.AvoidStrayGPUs)
+	d.meter.SetTerms(d.meterTerms())
+	d.regroupUsage()
+	d.triggers.read(0)
 	d.logConfigWarnings()
 	d.logUnknownHosts()
 	if d.options.Reconfigured != nil {
@@ -119,6 +76,7 @@ func needRestart(a, b *conf.Config) (keys []string) {
 	return keys
 }
 
+// differences lists the settings that change, for the audit log.
 func differences(from, to *conf.Config) (list []string) {
 	old := map[string]string{}
 	for _, s := range from.Settings() {
@@ -141,8 +99,8 @@ func (d *Daemon) logConfigWarnings() {
 	for _, warning := range d.config.Warnings {
 		d.log.Warn("configuration", "problem", warning)
 	}
-	// One that was stored or imported cannot be refused, as setres would refuse it.
-	for _, r := range d.reservations {
+	// A reservation that was stored or imported has not passed the check that setres makes.
+	for _, r := range d.state.reservations {
 		if err := d.config.CheckAccess(r.ACL); err != nil {
 			d.log.Warn("configuration", "reservation", r.Name, "problem", err)
 		}
@@ -156,11 +114,7 @@ func (d *Daemon) logUnknownHosts() {
 	if d.status.LastRead.IsZero() {
 		return
 	}
-	var names []string
-	for _, n := range d.cluster.Nodes {
-		names = append(names, n.Name)
-	}
-	for _, warning := range d.config.UnknownHosts(names) {
+	for _, warning := range d.config.UnknownHosts(d.cluster.NodeNames()) {
 		d.log.Warn("configuration", "problem", warning)
 	}
 }

@@ -1,0 +1,37 @@
+package torque
+
+import "time"
+
+// How the cluster is read.
+const (
+	// defaultFullEvery is how often everything is read afresh, in case a change left no trace.
+	defaultFullEvery = 15 * time.Minute
+	// usageEvery is how often running jobs are read for their resources_used, which does not move mtime.
+	usageEvery = time.Minute
+	// settleWithin is how long a job that is arriving or ending makes the cluster Unsettled.
+	settleWithin = 3 * time.Second
+	// fewRequests is how many jobs or nodes are worth asking for one by one.
+	fewRequests = 64
+	// maxCachedRequests is how many parsed resource requests are kept, since most jobs repeat one.
+	maxCachedRequests = 4096
+	// While the accounting log cannot be watched, it is tried at doubling intervals between these.
+	logRetryFirst = 100 * time.Millisecond
+	logRetryLast  = 5 * time.Second
+)
+
+// How jobs are started.
+const (
+	// maxActive starts are under way at once. Each takes one of the server's threads.
+	maxActive = 6
+	// maxOpen also counts the starts that are waiting for a slow MOM.
+	maxOpen = 16
+	// patience is how long a start may keep those on other nodes waiting.
+	patience = time.Second
+	// A MOM answers a start within about five seconds, however long its prologue
+	// goes on. One that has not after defaultHungAfter is not merely slow.
+	defaultHungAfter = 30 * time.Second
+	// longestTurn is how long a plan is good for. A start that has waited longer is planned again.
+	longestTurn = time.Minute
+	// nodeTrust is how long a reading of a node is good enough to start a job on.
+	nodeTrust = time.Second
+)
