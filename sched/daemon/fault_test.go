@@ -256,19 +256,19 @@ func TestADayThatCameTooSoonHidesNoLaterRecord(t *testing.T) {
 // A start that fails halfway can leave a core taken in the name of a job that does
 // not run: https://github.com/adaptivecomputing/torque/issues/149. Here it happens
 // between lanai's last look at the node and its own start.
-func TestAGhostAllocationCountsAsBusy(t *testing.T) {
+func TestALeakedAllocationCountsAsBusy(t *testing.T) {
 	for _, version := range pbssim.Versions() {
 		t.Run(version, func(t *testing.T) {
 			s := newSiteOf(t, version, node("n1", 2), node("n2", 2))
 			s.settings = "[placement]\nstrategy = \"first\""
-			ghost := s.submitJob(pbssim.Job{Array: "0-1", Resources: "nodes=1", Hold: true})
-			haunt := sync.OnceFunc(func() {
-				_ = s.sim.Run(ghost, "n1:ppn=1") // refused, too late
+			array := s.submitJob(pbssim.Job{Array: "0-1", Resources: "nodes=1", Hold: true})
+			leak := sync.OnceFunc(func() {
+				_ = s.sim.Run(array, "n1:ppn=1") // refused, too late
 				s.staged.Store(int64(len(s.sim.Hazards())))
 			})
 			s.sim.Before(func(kind pbssim.Request, _ string) {
 				if kind == pbssim.RunJob {
-					haunt()
+					leak()
 				}
 			})
 			s.up()
@@ -279,7 +279,7 @@ func TestAGhostAllocationCountsAsBusy(t *testing.T) {
 			s.run("nodes=1")
 			last := s.submit("nodes=1")
 			s.waits(last, sched.NoRoom)
-			if n := s.View().Node("n1"); n.Unusable.Cores != 1 || !strings.Contains(n.Message, ghost) {
+			if n := s.View().Node("n1"); n.Unusable.Cores != 1 || !strings.Contains(n.Message, array) {
 				t.Errorf("n1 is %+v", n)
 			}
 			if sent := s.sim.Requests()[pbssim.RunJob]; sent != 3 {

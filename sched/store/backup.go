@@ -46,7 +46,7 @@ func Restore(ctx context.Context, dir, from string) (replaced string, err error)
 	if err := os.Rename(fresh, path); err != nil {
 		return replaced, err
 	}
-	return replaced, flush(dir)
+	return replaced, syncToDisk(dir)
 }
 
 // copyDatabase checks one database and copies it to a new private file.
@@ -61,7 +61,7 @@ func copyDatabase(ctx context.Context, from, to string) (err error) {
 	defer db.Close()
 	version, err := verify(db)
 	if err != nil {
-		return explain(from, err)
+		return annotate(from, err)
 	}
 	if version == 0 {
 		return fmt.Errorf("%s is empty", from)
@@ -77,12 +77,12 @@ func copyDatabase(ctx context.Context, from, to string) (err error) {
 	file.Close()
 	if _, err := db.ExecContext(ctx, "VACUUM INTO ?", to); err != nil {
 		os.Remove(to)
-		return fmt.Errorf("copying to %s: %w", to, explain(from, err))
+		return fmt.Errorf("copying to %s: %w", to, annotate(from, err))
 	}
-	return errors.Join(flush(to), flush(filepath.Dir(to)))
+	return errors.Join(syncToDisk(to), syncToDisk(filepath.Dir(to)))
 }
 
-func flush(path string) error {
+func syncToDisk(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err

@@ -20,15 +20,15 @@ type Batch struct {
 	Launches     map[string]*Launch            // by job; nil removes one
 	Audit        []Entry
 
-	usage map[slot]Totals
-	idle  map[idleSlot]IdleGPUs
+	usage map[usageBucket]Totals
+	idle  map[idleBucket]IdleGPUs
 }
 
 // NewBatch returns an empty batch.
 func NewBatch() *Batch {
 	return &Batch{
 		Reservations: map[string]*sched.Reservation{}, Controls: map[string]Control{}, Runs: map[string]*Run{},
-		Launches: map[string]*Launch{}, usage: map[slot]Totals{}, idle: map[idleSlot]IdleGPUs{},
+		Launches: map[string]*Launch{}, usage: map[usageBucket]Totals{}, idle: map[idleBucket]IdleGPUs{},
 	}
 }
 
@@ -40,20 +40,23 @@ func (b *Batch) Empty() bool {
 
 // Commit writes the batch. When it returns nil, the changes survive a power cut.
 func (s *Store) Commit(b *Batch) error {
-	return explain(s.path, transact(context.Background(), s.writer, func(tx *sql.Tx) error {
-		w := &writer{tx: tx, prepared: map[string]*sql.Stmt{}}
-		w.state(b)
-		w.history(b)
+	return annotate(s.path, transact(context.Background(), s.writer, func(tx *sql.Tx) error {
+		w := newWriter(tx)
+		w.putState(b)
+		w.putHistory(b)
 		return w.err
 	}))
 }
 
-// writer runs statements until one fails.
+// writer runs the statements of one transaction, and does nothing more once one has
+// failed.
 type writer struct {
 	tx       *sql.Tx
 	prepared map[string]*sql.Stmt
 	err      error
 }
+
+func newWriter(tx *sql.Tx) *writer { return &writer{tx: tx, prepared: map[string]*sql.Stmt{}} }
 
 func (w *writer) exec(query string, args ...any) {
 	if w.err == nil && w.prepared[query] == nil {
@@ -64,7 +67,8 @@ func (w *writer) exec(query string, args ...any) {
 	}
 }
 
-func (w *writer) state(b *Batch) {
+// putState writes the part of a batch that Load reads back, apart from the runs.
+func (w *writer) putState(b *Batch) {
 	if b.Progress != nil {
 		w.exec("REPLACE INTO progress VALUES (1, ?)", asJSON[Progress]{b.Progress})
 	}
@@ -114,7 +118,8 @@ func (w *writer) ownerID(o sched.Owner) (id int64) {
 	return id
 }
 
-func (w *writer) history(b *Batch) {
+// putHistory writes the runs, the usage and the audit entries of a batch.
+func (w *writer) putHistory(b *Batch) {
 	for job, r := range b.Runs {
 		ended := sql.NullInt64{Int64: int64(r.Ended), Valid: r.Outcome != Unfinished}
 		w.exec("REPLACE INTO runs VALUES (?, ?, ?)", job, ended, asJSON[Run]{r})

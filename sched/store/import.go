@@ -20,21 +20,22 @@ func (s *Store) Import(actor string, now sched.Time, figures []Figure, reservati
 	}
 	b.Audit = []Entry{{Time: now, Actor: actor, Action: "import",
 		Detail: fmt.Sprintf("usage figures: %d, reservations: %d", len(figures), len(reservations))}}
-	return explain(s.path, transact(context.Background(), s.writer, func(tx *sql.Tx) error {
-		w := &writer{tx: tx, prepared: map[string]*sql.Stmt{}}
+	return annotate(s.path, transact(context.Background(), s.writer, func(tx *sql.Tx) error {
+		w := newWriter(tx)
 		for _, f := range figures {
 			w.exec("REPLACE INTO imported VALUES (?, ?, ?, ?)", f.Window.Start, asJSON[sched.Credential]{&f.Credential},
 				max(min(f.Window.End, now), f.Window.Start+1), asJSON[sched.Usage]{&f.Usage})
 		}
-		w.state(b)
-		w.history(b)
+		w.putState(b)
+		w.putHistory(b)
 		return w.err
 	}))
 }
 
-// imported returns the figures that overlap w, cut off where lanai's own record begins.
+// imported returns the figures of another scheduler that overlap w, cut off where lanai's
+// own record begins.
 func imported(ctx context.Context, q querier, w sched.Window) ([]Figure, error) {
-	progress, err := only[Progress](ctx, q, "progress")
+	progress, err := singleRow[Progress](ctx, q, "progress")
 	if err != nil {
 		return nil, err
 	}
@@ -56,4 +57,11 @@ func imported(ctx context.Context, q querier, w sched.Window) ([]Figure, error) 
 func (f Figure) within(w sched.Window) sched.Usage {
 	shared := max(min(f.Window.End, w.End)-max(f.Window.Start, w.Start), 0)
 	return f.Usage.Times(float64(shared) / float64(f.Window.End-f.Window.Start))
+}
+
+// Figure is one credential's usage in one window of another scheduler's history.
+type Figure struct {
+	Credential sched.Credential // the zero Credential is the cluster's total
+	Window     sched.Window     // for the window in progress, End is when the figure was written
+	Usage      sched.Usage
 }

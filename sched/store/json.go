@@ -23,7 +23,7 @@ func (j asJSON[T]) Scan(column any) error {
 	return nil
 }
 
-// bodies runs a query whose only column is JSON.
-func bodies[T any](ctx context.Context, q querier, query string, args ...any) ([]T, error) {
+// jsonRows runs a query whose only column is JSON.
+func jsonRows[T any](ctx context.Context, q querier, query string, args ...any) ([]T, error) {
 	return collect(ctx, q, func(row *T) []any { return []any{asJSON[T]{row}} }, query, args...)
 }

@@ -16,13 +16,13 @@ import (
 // charged into that time is cut back to the latest that it can have ended.
 func dropFutureUsage(tx *sql.Tx, now sched.Time) error {
 	ctx := context.Background()
-	progress, err := only[Progress](ctx, tx, "progress")
+	progress, err := singleRow[Progress](ctx, tx, "progress")
 	if err != nil || progress.Seen == 0 {
 		return err
 	}
 	// True usage may be somewhat later than the last read of Torque.
 	horizon := ceil(min(sched.Day.After(progress.Seen), sched.Hour.After(max(now, progress.Seen))), fineSpan)
-	runs, err := bodies[*Run](ctx, tx, `SELECT body FROM runs
+	runs, err := jsonRows[*Run](ctx, tx, `SELECT body FROM runs
 		WHERE ended > ?1 OR body ->> '$.charged' > ?1 AND (ended IS NOT NULL OR body ->> '$.job.started' > ?1)`, horizon)
 	if err != nil {
 		return err
@@ -44,15 +44,15 @@ func dropFutureUsage(tx *sql.Tx, now sched.Time) error {
 	if len(runs) > 0 {
 		b.Audit = []Entry{repaired(now, runs, "they were charged past "+time.Unix(int64(horizon), 0).UTC().Format(time.RFC3339))}
 	}
-	w := &writer{tx: tx, prepared: map[string]*sql.Stmt{}}
-	w.history(b)
+	w := newWriter(tx)
+	w.putHistory(b)
 	// The horizon falls within a day, whose sum is made anew from its quarters of an hour.
 	day := floor(horizon, coarseSpan)
 	w.exec("DELETE FROM usage WHERE span = ? AND start >= ?", fineSpan, horizon)
 	w.exec("DELETE FROM usage WHERE span = ? AND start >= ?", coarseSpan, day)
 	w.exec(`INSERT INTO usage SELECT ?1, ?2, owner, `+eachTotal("sum(@)")+` FROM usage WHERE span = ?3 AND start >= ?2 GROUP BY owner`,
 		coarseSpan, day, fineSpan)
-	w.floorUsage(b)
+	w.clampUsage(b)
 	return w.err
 }
 
@@ -61,16 +61,16 @@ func dropFutureUsage(tx *sql.Tx, now sched.Time) error {
 func (s *Store) DropOversized(cores int64, now sched.Time) (dropped int, err error) {
 	ctx := context.Background()
 	err = transact(ctx, s.writer, func(tx *sql.Tx) error {
-		progress, err := only[Progress](ctx, tx, "progress")
+		progress, err := singleRow[Progress](ctx, tx, "progress")
 		if err != nil {
 			return err
 		}
-		runs, err := bodies[*Run](ctx, tx, `SELECT body FROM runs WHERE ended IS NOT NULL AND
+		runs, err := jsonRows[*Run](ctx, tx, `SELECT body FROM runs WHERE ended IS NOT NULL AND
 			EXISTS (SELECT 1 FROM json_each(body, '$.job.placement') WHERE value ->> '$.held.cores' > ?)`, cores)
 		if dropped = len(runs); err != nil || dropped == 0 {
 			return err
 		}
-		w := &writer{tx: tx, prepared: map[string]*sql.Stmt{}}
+		w := newWriter(tx)
 		b := NewBatch()
 		for _, r := range runs {
 			// An earlier run of the same job may have paid for part of the time.
@@ -93,15 +93,15 @@ func (s *Store) DropOversized(cores int64, now sched.Time) (dropped int, err err
 			b.usage[at] = totals
 		}
 		b.Audit = []Entry{repaired(now, runs, "no node is that large")}
-		w.history(b)
-		w.floorUsage(b)
+		w.putHistory(b)
+		w.clampUsage(b)
 		return w.err
 	})
-	return dropped, explain(s.path, err)
+	return dropped, annotate(s.path, err)
 }
 
-// floorUsage keeps a refund from leaving less than nothing.
-func (w *writer) floorUsage(refunds *Batch) {
+// clampUsage keeps a refund from leaving less than nothing.
+func (w *writer) clampUsage(refunds *Batch) {
 	for at := range refunds.usage {
 		w.exec("UPDATE usage SET "+eachTotal("@ = max(@, 0)")+" WHERE span = ? AND start = ?", at.span, at.start)
 	}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 
 	"lanai/sched"
+	"lanai/sched/rm"
 )
 
 // State is what a scheduler needs in order to carry on where the last one stopped.
@@ -21,19 +22,19 @@ type State struct {
 func (s *Store) Load(ctx context.Context) (*State, error) {
 	state := &State{Controls: map[string]Control{}}
 	err := transact(ctx, s.reader, func(tx *sql.Tx) (err error) {
-		if state.Progress, err = only[Progress](ctx, tx, "progress"); err != nil {
+		if state.Progress, err = singleRow[Progress](ctx, tx, "progress"); err != nil {
 			return err
 		}
-		if state.Promises, err = only[[]sched.Promise](ctx, tx, "promises"); err != nil {
+		if state.Promises, err = singleRow[[]sched.Promise](ctx, tx, "promises"); err != nil {
 			return err
 		}
-		if state.Reservations, err = bodies[*sched.Reservation](ctx, tx, "SELECT body FROM reservations ORDER BY name"); err != nil {
+		if state.Reservations, err = jsonRows[*sched.Reservation](ctx, tx, "SELECT body FROM reservations ORDER BY name"); err != nil {
 			return err
 		}
 		if state.OpenRuns, err = openRuns(ctx, tx); err != nil {
 			return err
 		}
-		if state.Launches, err = bodies[*Launch](ctx, tx, "SELECT body FROM launches"); err != nil {
+		if state.Launches, err = jsonRows[*Launch](ctx, tx, "SELECT body FROM launches"); err != nil {
 			return err
 		}
 		type row struct {
@@ -46,12 +47,12 @@ func (s *Store) Load(ctx context.Context) (*State, error) {
 		}
 		return err
 	})
-	return state, explain(s.path, err)
+	return state, annotate(s.path, err)
 }
 
-// only reads a table of one row. An empty table gives the zero value.
-func only[T any](ctx context.Context, q querier, table string) (value T, err error) {
-	rows, err := bodies[T](ctx, q, "SELECT body FROM "+table)
+// singleRow reads a table of one row. An empty table gives the zero value.
+func singleRow[T any](ctx context.Context, q querier, table string) (value T, err error) {
+	rows, err := jsonRows[T](ctx, q, "SELECT body FROM "+table)
 	if len(rows) > 0 {
 		value = rows[0]
 	}
@@ -59,5 +60,17 @@ func only[T any](ctx context.Context, q querier, table string) (value T, err err
 }
 
 func openRuns(ctx context.Context, q querier) ([]*Run, error) {
-	return bodies[*Run](ctx, q, "SELECT body FROM runs WHERE ended IS NULL")
+	return jsonRows[*Run](ctx, q, "SELECT body FROM runs WHERE ended IS NULL")
+}
+
+// Progress is how far the scheduler has come.
+type Progress struct {
+	// Since is when lanai's own record of usage begins; 0 before the first cycle.
+	Since sched.Time `json:"since"`
+	Seen  sched.Time `json:"seen"` // the last good read of Torque
+	rm.LogPosition
+	// LogRead is when the log was last read to its end. No true record after that place is older.
+	LogRead sched.Time `json:"log_read,omitempty"`
+
+	Paused bool `json:"paused,omitempty"`
 }

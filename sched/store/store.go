@@ -2,7 +2,8 @@
 // reservations, promises, holds and the audit log.
 //
 // One process owns a state folder at a time. Within it, one goroutine writes,
-// and any number may query without waiting for the writer.
+// and any number may query without waiting for the writer. The package touches
+// only that folder and the backups that it is given.
 package store
 
 import (
@@ -46,7 +47,7 @@ func Open(dir string) (*Store, error) {
 	s := &Store{path: filepath.Join(dir, FileName), lock: lock}
 	if err := s.open(); err != nil {
 		s.Close()
-		return nil, explain(s.path, err)
+		return nil, annotate(s.path, err)
 	}
 	return s, nil
 }
@@ -103,8 +104,8 @@ func (s *Store) Close() error {
 	return errors.Join(append(faults, releaseLock(s.lock))...)
 }
 
-// explain names the file, and says what to do about the faults that have a remedy.
-func explain(path string, err error) error {
+// annotate names the file, and says what to do about the faults that have a remedy.
+func annotate(path string, err error) error {
 	if err == nil {
 		return nil
 	}

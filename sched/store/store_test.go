@@ -387,7 +387,7 @@ func TestOwnersGoWithTheLastOfTheirUsage(t *testing.T) {
 	b.Charge(sched.Owner{User: "here"}, sched.Usage{Cost: 1}, now-10, now)
 	must(t, s.Commit(b))
 	must(t, s.Prune(now))
-	owners, err := bodies[sched.Owner](t.Context(), s.reader, "SELECT body FROM owners")
+	owners, err := jsonRows[sched.Owner](t.Context(), s.reader, "SELECT body FROM owners")
 	if err != nil || len(owners) != 1 || owners[0].User != "here" {
 		t.Errorf("owners: %+v, %v", owners, err)
 	}

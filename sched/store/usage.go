@@ -19,7 +19,8 @@ const (
 
 var spans = []sched.Time{fineSpan, coarseSpan}
 
-type slot struct {
+// usageBucket names one row of usage: an owner's quarter of an hour, or day.
+type usageBucket struct {
 	span, start sched.Time
 	owner       sched.Owner
 }
@@ -29,7 +30,7 @@ func floor(t, span sched.Time) sched.Time { return t - t%span }
 func ceil(t, span sched.Time) sched.Time { return floor(t+span-1, span) }
 
 func (b *Batch) add(span, at sched.Time, o sched.Owner, t Totals) {
-	key := slot{span, floor(at, span), o}
+	key := usageBucket{span, floor(at, span), o}
 	b.usage[key] = b.usage[key].Plus(t)
 }
 
@@ -78,7 +79,8 @@ var sumUsage = `SELECT body, sums.* FROM (SELECT owner, ` + eachTotal("sum(@)") 
 	SELECT * FROM usage WHERE span = ?1 AND start >= ?5 AND start < ?6
 ) GROUP BY owner) AS sums JOIN owners ON id = owner`
 
-// settled sums the quarters of an hour that begin within w.
+// settled sums, by owner, the quarters of an hour that begin within w. It reads whole days
+// from their own rows.
 func settled(ctx context.Context, q querier, w sched.Window) ([]ownerTotals, error) {
 	firstDay := min(ceil(w.Start, coarseSpan), w.End)
 	lastDay := max(floor(w.End, coarseSpan), firstDay)
@@ -126,7 +128,7 @@ func (s *Store) Ledger(ctx context.Context, p sched.FairsharePolicy, now sched.T
 		}
 		return nil
 	})
-	return ledger, explain(s.path, err)
+	return ledger, annotate(s.path, err)
 }
 
 // farFuture bounds times that callers give, so that rounding them cannot overflow.
@@ -176,5 +178,5 @@ func (s *Store) Usage(ctx context.Context, kind sched.Kind, w sched.Window, now 
 		lines = append(lines, CredentialTotals{c, t})
 	}
 	slices.SortFunc(lines, func(a, b CredentialTotals) int { return a.Credential.Compare(b.Credential) })
-	return lines, total, explain(s.path, err)
+	return lines, total, annotate(s.path, err)
 }

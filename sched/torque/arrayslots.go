@@ -30,7 +30,7 @@ type arraySlots struct {
 	lostBy map[string]int64
 	lost   int64 // the sum of lostBy
 
-	published slotTerms
+	shown slotTerms
 }
 
 // slotTerms is what an array's slots mean for its elements.
@@ -81,7 +81,7 @@ func (a *arraySlots) terms(e slotEvidence) slotTerms {
 	return slotTerms{limit: a.limit, lost: max(a.lost+e.unshown, e.leastLost), refusals: e.refusals}
 }
 
-// reviewArrays brings the terms of each changed array up to date, and has its elements published again if they differ.
+// reviewArrays brings the terms of each changed array up to date, and has its elements shown afresh if they differ.
 func (r *Reader) reviewArrays(keepsSlots bool) {
 	differs := map[string]bool{}
 	for name := range r.dirtyArrays {
@@ -90,9 +90,9 @@ func (r *Reader) reviewArrays(keepsSlots bool) {
 			delete(r.arrays, name)
 			r.journal.update(func() { delete(r.journal.arrays, name) })
 		} else if keepsSlots {
-			old := a.published
-			a.published = a.terms(r.journal.slotEvidence(name))
-			if old != a.published && (a.limit > 0 || a.published.refusals > 0 || old.lost == 0) {
+			old := a.shown
+			a.shown = a.terms(r.journal.slotEvidence(name))
+			if old != a.shown && (a.limit > 0 || a.shown.refusals > 0 || old.lost == 0) {
 				differs[name] = true
 			}
 		}
@@ -148,7 +148,7 @@ func (a *attempt) noteSlots(change func(*slotEvidence)) {
 		e := journal.arrays[a.job.Array]
 		change(&e)
 		journal.arrays[a.job.Array] = e
-		journal.news.arrays = append(journal.news.arrays, a.job.Array)
+		journal.dirty.arrays = append(journal.dirty.arrays, a.job.Array)
 	})
 }
 

@@ -49,7 +49,7 @@ func (a *attempt) confirm(ctx context.Context, l launch) rm.Result {
 				journal.granted[g] = grant{j.ID, journal.serial}
 			}
 			// A read that sees this serial must also read the job.
-			journal.news.jobs = append(journal.news.jobs, j.ID)
+			journal.dirty.jobs = append(journal.dirty.jobs, j.ID)
 		})
 	}
 	return a.result(rm.Started, nil)
@@ -65,7 +65,7 @@ func (a *attempt) misplaced(ctx context.Context, j *Job) (node string, fault err
 			if errors.Is(err, pbsproto.CodeUnknownJob) || err == nil && !other.uses(g) {
 				continue
 			}
-			journal.update(func() { journal.news.disputed = append(journal.news.disputed, id) })
+			journal.update(func() { journal.dirty.disputed = append(journal.dirty.disputed, id) })
 			return g.Node, fmt.Errorf("it was given %s, which job %s is using", g, id)
 		}
 		if n := a.cluster.Node(g.Node); n != nil && g.Index < len(n.GPUs) {

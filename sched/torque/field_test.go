@@ -67,8 +67,8 @@ func TestNodesOfRealSites(t *testing.T) {
 	nodes, models := printed(t, "pbsnodes-*"), map[string]int{}
 	for _, o := range nodes {
 		status := o.Get("status")
-		h := host{status: readNodeStatus(o)}
-		n := h.translate(view{now: time.Unix(int64(h.status.reported), 0), job: func(string) *Job { return nil }})
+		h := nodeEntry{status: readNodeStatus(o)}
+		n := h.translate(nodeContext{now: time.Unix(int64(h.status.reported), 0), job: func(string) *Job { return nil }})
 		check := func(what string, got, want any) {
 			if fmt.Sprint(got) != fmt.Sprint(want) {
 				t.Errorf("%s: %s is %v, want %v", o.Name, what, got, want)
@@ -87,7 +87,7 @@ func TestNodesOfRealSites(t *testing.T) {
 		if strings.Contains(status, "message=ERROR: prolog") {
 			check("message", n.Message, find(`message=(.*),loadave`, status))
 		}
-		// With no jobs known, every core in use is a ghost's.
+		// With no jobs known, every core in use counts as leaked.
 		if o.Get("state") == "job-exclusive" {
 			check("cores in use", n.Unusable.Cores, o.Get("np"))
 		} else if threads := o.Get("dedicated_threads"); threads != "" && n.Unusable.Cores > number(threads) {
@@ -114,7 +114,7 @@ func TestJobsOfARealSite(t *testing.T) {
 		status := readJobStatus(o)
 		r.put(&status, r.site, time.Now())
 	}
-	c := r.publish(standing{})
+	c := r.assemble(journalState{})
 	if len(c.Jobs)+len(c.Completed) != len(objects) || len(objects) < 500 {
 		t.Fatalf("%d and %d jobs of %d", len(c.Jobs), len(c.Completed), len(objects))
 	}

@@ -9,7 +9,8 @@ import (
 	"lanai/sched/rm"
 )
 
-// journal is what the Driver has done that the Reader must know of.
+// journal is what the Driver has done that the Reader must know of. They share it under
+// its lock.
 type journal struct {
 	mu        sync.Mutex
 	latest    *Cluster
@@ -19,19 +20,20 @@ type journal struct {
 	launched  map[string]launch          // by job
 	calledOff map[string]uint64          // by node, the order up to which its starts are not to be tried
 	order     uint64                     // of the latest start
-	arrays    map[string]slotEvidence
-	withdrawn map[string]bool // the jobs in pending whose start is not to be sent
-	news      news
+	arrays    map[string]slotEvidence    // by array
+	withdrawn map[string]bool            // the jobs in pending whose start is not to be sent
+	dirty     dirtySet
 	serial    uint64 // rises with each grant
 }
 
+// grant records that a start has given a GPU to a job.
 type grant struct {
 	job    string
 	serial uint64
 }
 
-// news is what the next read must look at again.
-type news struct {
+// dirtySet is what the Driver has changed, and the next read must therefore look at again.
+type dirtySet struct {
 	jobs, nodes []string
 	disputed    []string // jobs whose GPUs the server gave out a second time
 	bound       []string // jobs that the server will start only where they were before
@@ -60,8 +62,9 @@ func (j *journal) callOff(nodes []string) {
 	}
 }
 
+// touch has the next read look at a job.
 func (j *journal) touch(id string) {
-	j.update(func() { j.news.jobs = append(j.news.jobs, id) })
+	j.update(func() { j.dirty.jobs = append(j.dirty.jobs, id) })
 }
 
 func (j *journal) slotEvidence(array string) (e slotEvidence) {
@@ -69,25 +72,26 @@ func (j *journal) slotEvidence(array string) (e slotEvidence) {
 	return e
 }
 
-// standing is the journal as a read began.
-type standing struct {
-	news
+// journalState is a copy of the journal from the moment that a read began.
+type journalState struct {
+	dirtySet
 	pending map[string]sched.Placement
 	hung    map[string]int
 	serial  uint64
 }
 
-// take returns the journal's state and clears its news. A start leaves pending and
-// enters the news in one step, so no read sees the job as neither.
-func (j *journal) take() (s standing) {
+// take returns the journal's state and clears its dirty set. A start leaves pending and
+// enters the dirty set in one step, so no read can miss both.
+func (j *journal) take() (s journalState) {
 	j.update(func() {
-		s = standing{j.news, maps.Clone(j.pending), maps.Clone(j.hung), j.serial}
-		j.news = news{}
+		s = journalState{j.dirty, maps.Clone(j.pending), maps.Clone(j.hung), j.serial}
+		j.dirty = dirtySet{}
 	})
 	return s
 }
 
-// publish makes c the latest. It shows every grant up to that serial.
+// publish makes c the latest. It shows every grant up to that serial, so those can be
+// forgotten.
 func (j *journal) publish(c *Cluster, serial uint64) {
 	j.update(func() {
 		j.latest = c

@@ -17,7 +17,8 @@ type launch struct {
 	unanswered bool
 }
 
-// judge returns the outcome that the job's state shows, if it shows one yet. A nil job is gone.
+// judge returns the outcome that the job's state shows, if it shows one yet. A nil job is
+// one that the server no longer lists.
 func (l launch) judge(j *Job) (r rm.Result, known bool) {
 	r = l.result
 	switch {

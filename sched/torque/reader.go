@@ -31,7 +31,7 @@ type Reader struct {
 	options Options
 	journal *journal
 
-	forget, ignoreStrays atomic.Bool
+	ignoreStrays atomic.Bool
 
 	info    pbsproto.Info
 	server  pbsproto.Object
@@ -39,7 +39,7 @@ type Reader struct {
 	life    serverLife
 	reached bool // the server has answered since it was last out of reach
 
-	table
+	jobTable
 	site       *request.Site
 	order      []string        // of the nodes
 	staleNodes map[string]bool // to be read again
@@ -49,7 +49,7 @@ type Reader struct {
 	since           sched.Time // the jobs changed before this are known
 	fullAt, usageAt time.Time
 	needFull        bool
-	publisher
+	assembler
 }
 
 // NewReader returns a Reader that asks through client.
@@ -59,13 +59,10 @@ func NewReader(client *pbsproto.Client, options Options) *Reader {
 	}
 	options.FullEvery = cmp.Or(options.FullEvery, defaultFullEvery)
 	return &Reader{
-		client: client, options: options, journal: newJournal(), table: newTable(), publisher: newPublisher(),
+		client: client, options: options, journal: newJournal(), jobTable: newJobTable(), assembler: newAssembler(),
 		site: &request.Site{}, staleNodes: map[string]bool{}, seed: maphash.MakeSeed(), needFull: true,
 	}
 }
-
-// Forget makes the next read a full one. Any goroutine may call it.
-func (r *Reader) Forget() { r.forget.Store(true) }
 
 // AvoidStrays says whether a free GPU on which some process runs is kept from
 // jobs, as it is by default. Any goroutine may call it.
@@ -82,19 +79,21 @@ func (r *Reader) Refresh(ctx context.Context, ids []string) (*Cluster, error) {
 	return r.read(ctx, ids, false)
 }
 
-func (r *Reader) read(ctx context.Context, ids []string, thorough bool) (*Cluster, error) {
-	standing := r.journal.take()
-	r.absorb(standing.news, ids)
-	if err := r.observe(ctx, thorough); err != nil {
+func (r *Reader) read(ctx context.Context, ids []string, whole bool) (*Cluster, error) {
+	before := r.journal.take()
+	r.markDirty(before.dirtySet, ids)
+	if err := r.observe(ctx, whole); err != nil {
 		r.reached = r.reached && !errors.Is(err, pbsproto.ErrUnreachable)
 		return nil, err
 	}
-	c := r.publish(standing)
-	r.journal.publish(c, standing.serial)
+	c := r.assemble(before)
+	r.journal.publish(c, before.serial)
 	return c, nil
 }
 
-func (r *Reader) absorb(n news, ids []string) {
+// markDirty notes what must be read again: the given jobs, those that are unsettled, and
+// what the Driver has changed.
+func (r *Reader) markDirty(n dirtySet, ids []string) {
 	for _, id := range slices.Concat(ids, n.jobs, slices.Collect(maps.Keys(r.unsettled))) {
 		r.wanted[id] = true
 	}
@@ -112,11 +111,12 @@ func (r *Reader) absorb(n news, ids []string) {
 	}
 }
 
-func (r *Reader) observe(ctx context.Context, thorough bool) (err error) {
+// observe reads all that is due. Unless whole is set, that leaves out the nodes and jobs
+// that are not known to have changed.
+func (r *Reader) observe(ctx context.Context, whole bool) (err error) {
 	began := r.options.Now()
-	r.needFull = r.forget.Swap(false) || r.needFull
 	restarted := r.reached && readServerLife(r.options.Home, r.server).follows(r.life)
-	if thorough = thorough || r.needFull || restarted || !r.reached; thorough {
+	if whole = whole || r.needFull || restarted || !r.reached; whole {
 		if err := r.readServer(ctx); err != nil {
 			return fmt.Errorf("read the server: %w", err)
 		}
@@ -130,10 +130,10 @@ func (r *Reader) observe(ctx context.Context, thorough bool) (err error) {
 	if err := r.readQueues(ctx); err != nil {
 		return fmt.Errorf("read the queues: %w", err)
 	}
-	if thorough && began.Sub(r.fullAt).Abs() >= r.options.FullEvery {
+	if whole && began.Sub(r.fullAt).Abs() >= r.options.FullEvery {
 		r.needFull = true
 	}
-	if err := r.readJobs(ctx, thorough); err != nil {
+	if err := r.readJobs(ctx, whole); err != nil {
 		return fmt.Errorf("read the jobs: %w", err)
 	}
 	if err := r.rereadNodes(ctx); err != nil {
@@ -142,6 +142,8 @@ func (r *Reader) observe(ctx context.Context, thorough bool) (err error) {
 	return nil
 }
 
+// readServer reads the server's settings, checks lanai's rights, and notices a restart.
+// Before 6.1 a restart makes the server forget which GPUs are in use.
 func (r *Reader) readServer(ctx context.Context) error {
 	server, err := r.client.Server(ctx)
 	if err != nil {
@@ -173,7 +175,8 @@ func (r *Reader) readServer(ctx context.Context) error {
 	return nil
 }
 
-// readServerSettings keeps a limit that was set a moment ago from being passed.
+// readServerSettings is the part of readServer that every read needs, so that a limit that
+// was set a moment ago is not exceeded.
 func (r *Reader) readServerSettings(ctx context.Context) error {
 	server, err := r.client.Server(ctx)
 	if err == nil {
@@ -196,86 +199,5 @@ func (r *Reader) readQueues(ctx context.Context) error {
 	}
 	r.needFull = r.needFull || !maps.Equal(defaults, r.defaults)
 	r.queues, r.defaults = queues, defaults
-	return nil
-}
-
-func (r *Reader) readNodes(ctx context.Context) error {
-	nodes, err := r.client.Nodes(ctx)
-	if err == nil {
-		r.putNodes(nodes)
-	}
-	return err
-}
-
-func (r *Reader) putNodes(nodes []pbsproto.Object) {
-	site := &request.Site{Hosts: make(map[string]request.Platform, len(nodes))}
-	r.order = make([]string, 0, len(nodes))
-	for _, o := range nodes {
-		s := r.putNode(o)
-		if _, repeated := site.Hosts[s.name]; !repeated {
-			r.order = append(r.order, s.name)
-		}
-		site.Hosts[s.name] = s.platform
-		site.CountsDisk = site.CountsDisk || s.capacity.Disk > 0
-	}
-	for name, h := range r.hosts {
-		if _, listed := site.Hosts[name]; !listed {
-			if h.status, h.node = nil, nil; len(h.jobs) == 0 {
-				delete(r.hosts, name)
-			}
-		}
-	}
-	if site.CountsDisk != r.site.CountsDisk || !maps.Equal(site.Hosts, r.site.Hosts) {
-		r.site, r.needFull = site, true
-	}
-	clear(r.staleNodes)
-	r.allNodesRead = true
-}
-
-func (r *Reader) putNode(o pbsproto.Object) *nodeStatus {
-	var hash maphash.Hash
-	hash.SetSeed(r.seed)
-	for _, a := range o.Attrs {
-		hash.WriteString(a.Name)
-		hash.WriteString(a.Value)
-	}
-	h := r.host(o.Name)
-	if h.readAt = r.options.Now(); h.status == nil || hash.Sum64() != h.digest {
-		status := readNodeStatus(o)
-		status.inherit(h.status)
-		h.status, h.digest = status, hash.Sum64()
-		r.changedNodes[status.name] = true
-	}
-	return h.status
-}
-
-// rereadNodes reads the nodes that jobs have left, or that the Driver found changed.
-func (r *Reader) rereadNodes(ctx context.Context) error {
-	for id := range r.changed {
-		if old, now := r.shownJob(id), r.jobs[id]; old != nil && (now == nil || now.State == sched.Waiting || now.State == sched.Suspended) {
-			for _, slot := range old.Placement {
-				if h := r.hosts[slot.Node]; h != nil && h.status != nil && h.status.slots[id] > 0 {
-					r.staleNodes[slot.Node] = true
-				}
-			}
-		}
-	}
-	for name := range r.haunted {
-		r.staleNodes[name] = true
-	}
-	if len(r.staleNodes) > max(fewRequests, len(r.order)/8) {
-		return r.readNodes(ctx)
-	}
-	for name := range r.staleNodes {
-		o, err := r.client.Node(ctx, name)
-		if errors.Is(err, pbsproto.CodeUnknownNode) || errors.Is(err, pbsproto.ErrUnsafe) {
-			return r.readNodes(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		r.putNode(o)
-		delete(r.staleNodes, name)
-	}
 	return nil
 }

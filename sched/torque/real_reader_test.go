@@ -107,24 +107,24 @@ func TestRealChangesAreAllSeen(t *testing.T) {
 func TestRealQuickPath(t *testing.T) {
 	eachReal(t, pbslab.Options{Nodes: []string{"n001 np=1 gpus=1"}}, func(t *testing.T, s *realCluster) {
 		s.read()
-		news := make(chan string, 100)
+		changed := make(chan string, 100)
 		log := accounting.Log{Dir: accounting.Dir(s.config.Home)}
 		var at accounting.Position
 		go log.Watch(t.Context(), func() { //nolint:errcheck // the jobs would not start
-			at, _ = log.Read(at, func(r accounting.Record) error { news <- r.Job; return nil })
+			at, _ = log.Read(at, func(r accounting.Record) error { changed <- r.Job; return nil })
 		})
 		first := s.Qsub("alice", "sleep 1", "-l", "nodes=1:gpus=1")
 		s.Qsub("alice", "true", "-l", "nodes=1:gpus=1")
 		s.Qsub("alice", "true", "-W", "depend=afterok:"+first)
 		s.Qsub("alice", "true", "-t", "0-2%1")
 		c := s.read()
-		for started := 0; ; c = s.refresh(await(t, c, news)...) {
+		for started := 0; ; c = s.refresh(await(t, c, changed)...) {
 			for _, r := range s.start(c, s.plan(c).Starts...) {
 				if r.Outcome == rm.Started {
 					started++
 				} else {
 					s.wantOutcome(r, rm.Stale)
-					news <- r.Start.Job.ID
+					changed <- r.Start.Job.ID
 				}
 			}
 			if started == 6 {
@@ -134,13 +134,13 @@ func TestRealQuickPath(t *testing.T) {
 	})
 }
 
-func await(t *testing.T, c *torque.Cluster, news <-chan string) []string {
+func await(t *testing.T, c *torque.Cluster, changed <-chan string) []string {
 	wait := time.Minute
 	if c.Unsettled {
 		wait = 5 * time.Millisecond
 	}
 	select {
-	case id := <-news:
+	case id := <-changed:
 		return []string{id}
 	case <-time.After(wait):
 		if !c.Unsettled {

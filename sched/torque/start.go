@@ -25,8 +25,8 @@ type attempt struct {
 	sentBefore int64 // slotEvidence.sent of its array, when it was planned
 	hung       bool  // the answer took longer than any MOM should
 
-	turn      *turn
-	ahead     []*turn // the start before it in each of its lines
+	place     *lanePlace
+	ahead     []*lanePlace // the start before it in each of its lanes
 	client    *pbsproto.Client
 	stepAside func() // lets another start become active
 }
@@ -37,9 +37,10 @@ func (a *attempt) result(outcome rm.Outcome, err error, blame ...string) rm.Resu
 
 func (a *attempt) stale(err error) rm.Result { return a.result(rm.Stale, err) }
 
-// changed is a difference between the plan's picture and the server's.
-type changed struct{ error }
+// staleError is a difference between the plan's picture and the server's.
+type staleError struct{ error }
 
+// run checks the nodes and the job, sends the start, and finds out what came of it.
 func (a *attempt) run(ctx context.Context) rm.Result {
 	to, note := a.destination()
 	err := a.checkNodes(ctx)
@@ -51,7 +52,7 @@ func (a *attempt) run(ctx context.Context) rm.Result {
 		before, err = a.prepare(ctx, to)
 	}
 	switch {
-	case errors.As(err, new(changed)), errors.Is(err, pbsproto.CodeUnknownJob), errors.Is(err, pbsproto.CodeUnknownNode),
+	case errors.As(err, new(staleError)), errors.Is(err, pbsproto.CodeUnknownJob), errors.Is(err, pbsproto.CodeUnknownNode),
 		errors.Is(err, pbsproto.CodeJobRunning), errors.Is(err, pbsproto.CodeBadState):
 		return a.stale(err)
 	case refusal(err):
@@ -129,7 +130,7 @@ func (a *attempt) destination() (to pbsproto.Destination, note string) {
 // prepare makes sure that the job is still as it was planned with, since the server checks almost nothing.
 func (a *attempt) prepare(ctx context.Context, to pbsproto.Destination) (jobStatus, error) {
 	if e := a.driver.journal.slotEvidence(a.job.Array); e.refusals > a.job.slotTerms.refusals {
-		return jobStatus{}, changed{fmt.Errorf("its array has turned out to have a slot limit of %d", e.limit)}
+		return jobStatus{}, staleError{fmt.Errorf("its array has turned out to have a slot limit of %d", e.limit)}
 	}
 	s, err := fetchJob(ctx, a.client, a.job.ID)
 	if err != nil {
@@ -137,11 +138,11 @@ func (a *attempt) prepare(ctx context.Context, to pbsproto.Destination) (jobStat
 	}
 	switch blocked := s.blocked(sched.Never); {
 	case s.holdsNodes() || s.letter == "C":
-		return s, changed{fmt.Errorf("the job is in state %s already", s.letter)}
+		return s, staleError{fmt.Errorf("the job is in state %s already", s.letter)}
 	case blocked.Cause != "":
-		return s, changed{errors.New(blocked.Text)}
+		return s, staleError{errors.New(blocked.Text)}
 	case s.queue != a.job.Queue || s.account != a.job.Account || s.spec.String() != a.job.Asked:
-		return s, changed{errors.New("the job was moved or altered")}
+		return s, staleError{errors.New("the job was moved or altered")}
 	}
 	// The mode in neednodes overrides the destination's.
 	if to.Mode != "" && s.needNodes != "" && modeIn(s.needNodes) != string(to.Mode) {
@@ -150,6 +151,8 @@ func (a *attempt) prepare(ctx context.Context, to pbsproto.Destination) (jobStat
 	return s, err
 }
 
+// modeIn returns the GPU mode that a neednodes attribute names, as the server would read
+// it.
 func modeIn(needNodes string) string {
 	// The server looks only after the first count of GPUs.
 	_, rest, _ := strings.Cut(needNodes, ":gpus=")
@@ -172,7 +175,7 @@ func (a *attempt) checkNodes(ctx context.Context) error {
 		d.mu.Lock()
 		checked := d.checked[slot.Node]
 		d.mu.Unlock()
-		if now.Sub(a.cluster.nodeReadAt[at]).Abs() < nodeTrust || now.Sub(checked).Abs() < nodeTrust {
+		if now.Sub(a.cluster.nodeReadAt[at]).Abs() < nodeFreshFor || now.Sub(checked).Abs() < nodeFreshFor {
 			continue
 		}
 		o, err := a.client.Node(ctx, slot.Node)
@@ -181,13 +184,13 @@ func (a *attempt) checkNodes(ctx context.Context) error {
 		}
 		s, planned := readNodeStatus(o), a.cluster.Nodes[at]
 		if s.state != sched.NodeUp && s.state != planned.State {
-			return changed{fmt.Errorf("%s is %s", s.name, s.state)}
+			return staleError{fmt.Errorf("%s is %s", s.name, s.state)}
 		}
 		if !slices.Equal(s.properties, planned.Properties) || s.capacity.GPUs != planned.Capacity.GPUs {
-			return changed{fmt.Errorf("the properties or GPUs of %s have changed", s.name)}
+			return staleError{fmt.Errorf("the properties or GPUs of %s have changed", s.name)}
 		}
 		if s.until != planned.Until || !reflect.DeepEqual(s.acl, planned.ACL) || s.unsupported != "" {
-			return changed{fmt.Errorf("the acl or TTL of %s has changed", s.name)}
+			return staleError{fmt.Errorf("the acl or TTL of %s has changed", s.name)}
 		}
 		use := planned.use
 		use.slots = slices.Clone(use.slots)
@@ -197,7 +200,7 @@ func (a *attempt) checkNodes(ctx context.Context) error {
 			}
 		}
 		if next, _ := use.next(s.gpuReport(now)); len(next) < planned.freeGPUs {
-			return changed{fmt.Errorf("a GPU of %s is no longer fit for use", s.name)}
+			return staleError{fmt.Errorf("a GPU of %s is no longer fit for use", s.name)}
 		}
 		d.mu.Lock()
 		d.checked[slot.Node] = now

@@ -10,8 +10,8 @@ const (
 	usageEvery = time.Minute
 	// settleWithin is how long a job that is arriving or ending makes the cluster Unsettled.
 	settleWithin = 3 * time.Second
-	// fewRequests is how many jobs or nodes are worth asking for one by one.
-	fewRequests = 64
+	// mostByID is how many jobs or nodes are worth asking for one by one.
+	mostByID = 64
 	// maxCachedRequests is how many parsed resource requests are kept, since most jobs repeat one.
 	maxCachedRequests = 4096
 	// While the accounting log cannot be watched, it is tried at doubling intervals between these.
@@ -25,13 +25,13 @@ const (
 	maxActive = 6
 	// maxOpen also counts the starts that are waiting for a slow MOM.
 	maxOpen = 16
-	// patience is how long a start may keep those on other nodes waiting.
-	patience = time.Second
+	// slowAfter is how long a start may keep those on other nodes waiting.
+	slowAfter = time.Second
 	// A MOM answers a start within about five seconds, however long its prologue
 	// goes on. One that has not after defaultHungAfter is not merely slow.
 	defaultHungAfter = 30 * time.Second
-	// longestTurn is how long a plan is good for. A start that has waited longer is planned again.
-	longestTurn = time.Minute
-	// nodeTrust is how long a reading of a node is good enough to start a job on.
-	nodeTrust = time.Second
+	// longestInLane is how long a plan is good for. A start that has waited longer is planned again.
+	longestInLane = time.Minute
+	// nodeFreshFor is how long a reading of a node is good enough to start a job on.
+	nodeFreshFor = time.Second
 )

@@ -18,6 +18,7 @@ func (d *Driver) act(id string, do func(*pbsproto.Client) error) error {
 	return d.quietly(do)
 }
 
+// quietly makes a request on a borrowed connection, and does not have the job read again.
 func (d *Driver) quietly(do func(*pbsproto.Client) error) error {
 	client, giveBack := d.borrow()
 	defer giveBack()
@@ -28,7 +29,8 @@ func (d *Driver) quietly(do func(*pbsproto.Client) error) error {
 	return err
 }
 
-// actIf is act for a request that the server would take in a state in which it does harm.
+// actIf is act, but first reads the job and asks allowed. The server accepts some requests
+// in states where they do harm.
 func (d *Driver) actIf(ctx context.Context, id string, allowed func(*jobStatus) error, do func(*pbsproto.Client) error) error {
 	return d.act(id, func(client *pbsproto.Client) error {
 		s, err := fetchJob(ctx, client, id)
@@ -131,7 +133,7 @@ func (d *Driver) Resume(ctx context.Context, id string) error {
 			if err != nil {
 				return err
 			}
-			if n := readNodeStatus(o); n.freeCores()+n.slots[id] < slot.Held.Cores {
+			if n := readNodeStatus(o); n.freeCores()+n.coresByJob[id] < slot.Held.Cores {
 				return fmt.Errorf("other jobs are using its cores on %s", slot.Node)
 			}
 		}

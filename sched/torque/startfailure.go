@@ -27,12 +27,12 @@ func (a *attempt) failure(ctx context.Context, err error) rm.Result {
 		return a.result(rm.ServerBusy, err)
 	case is(pbsproto.CodeBoundToHost) && a.job.boundTo == "":
 		journal := a.driver.journal
-		journal.update(func() { journal.news.bound = append(journal.news.bound, a.job.ID) })
+		journal.update(func() { journal.dirty.bound = append(journal.dirty.bound, a.job.ID) })
 		return a.stale(err)
 	case is(pbsproto.CodeInvalidRequest): // its queue has been stopped, or its array is at its limit
 		a.learnFromRefusal(err)
 		return a.stale(err)
-	case is(pbsproto.CodeUnknownJob, pbsproto.CodeBadState), is(pbsproto.CodeMomUnreachable) && a.cluster.quirks.collides:
+	case is(pbsproto.CodeUnknownJob, pbsproto.CodeBadState), is(pbsproto.CodeMomUnreachable) && a.cluster.quirks.collidesWithItself:
 		return a.stale(err)
 	case is(pbsproto.CodeMomUnreachable, pbsproto.CodeMomDown, pbsproto.CodeBadHost):
 		return a.result(rm.NodeFailed, err, suspects...)

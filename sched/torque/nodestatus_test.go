@@ -19,7 +19,7 @@ func object(pairs ...string) (o pbsproto.Object) {
 
 func TestSlotsOfEachVersion(t *testing.T) {
 	for _, text := range []string{"0/7.head, 1/7.head, 2/8[1].head, 4/7.head", "0/7.head,1/7.head,2/8[1].head,4/7.head", "2/8[1].head,0-1,4/7.head"} {
-		if got := slotsByJob(text); !maps.Equal(got, map[string]int64{"7.head": 3, "8[1].head": 1}) {
+		if got := readCoresByJob(text); !maps.Equal(got, map[string]int64{"7.head": 3, "8[1].head": 1}) {
 			t.Errorf("%s: %v", text, got)
 		}
 	}
@@ -45,7 +45,7 @@ func TestNodeStates(t *testing.T) {
 
 func TestNodeResources(t *testing.T) {
 	s := readNodeStatus(object("state", "free", "np", "4", "status", "rectime=5,size=1048576kb:3145728kb,physmem=2097152kb,totmem=? 0,gres=cuda:2+s:!/bin/x+big:yes,loadave=NaN"))
-	n := (&host{status: s}).translate(view{})
+	n := (&nodeEntry{status: s}).translate(nodeContext{})
 	if n.Capacity.String() != "4 cores, 2gb memory, 3gb disk, 2 cuda" || n.Unusable.Disk != 2*sched.GB || n.Load != 0 {
 		t.Errorf("read %+v", n.Node)
 	}

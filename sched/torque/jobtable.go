@@ -10,10 +10,10 @@ import (
 	"lanai/sched/torque/request"
 )
 
-// table holds every job as it was last read.
-type table struct {
+// jobTable holds every job as it was last read.
+type jobTable struct {
 	jobs    map[string]*Job
-	counts  map[census]int64
+	counts  map[stateCount]int64
 	changed map[string]bool // since the last Cluster
 	wanted  map[string]bool // to be read by id
 	// unsettled holds the jobs that are arriving or ending, and since when.
@@ -24,8 +24,8 @@ type table struct {
 	// freedSlots the arrays with an element that has ended. Either may release others.
 	advanced    map[uint64]bool
 	freedSlots  map[string]bool
-	restartedAt sched.Time
-	bound       map[string]bool
+	restartedAt sched.Time      // when the server last started
+	bound       map[string]bool // the jobs that the server will start only where they were before
 
 	defaults    map[string]request.Defaults // by queue
 	requests    map[requestKey]*asked
@@ -40,9 +40,9 @@ type requestKey struct {
 	defaults request.Defaults
 }
 
-func newTable() table {
-	return table{
-		jobs: map[string]*Job{}, counts: map[census]int64{}, changed: map[string]bool{}, wanted: map[string]bool{},
+func newJobTable() jobTable {
+	return jobTable{
+		jobs: map[string]*Job{}, counts: map[stateCount]int64{}, changed: map[string]bool{}, wanted: map[string]bool{},
 		unsettled: map[string]time.Time{}, bound: map[string]bool{},
 		dependents: map[uint64]map[string]bool{}, advanced: map[uint64]bool{}, freedSlots: map[string]bool{},
 		requests: map[requestKey]*asked{}, slotLimits: map[string]int64{}, newElements: map[string][]string{},
@@ -50,12 +50,14 @@ func newTable() table {
 	}
 }
 
-func (t *table) forgetRequests() {
+func (t *jobTable) forgetRequests() {
 	clear(t.requests)
 	clear(t.slotLimits)
 }
 
-func (t *table) request(s *jobStatus, site *request.Site) *asked {
+// request returns what a job asks for, from the cache if another job has asked for the
+// same.
+func (t *jobTable) request(s *jobStatus, site *request.Site) *asked {
 	s.spec.Defaults = t.defaults[s.queue]
 	key := requestKey{s.spec.String(), s.spec.Defaults}
 	if s.spec.Tasks != "" {
@@ -73,7 +75,7 @@ func (t *table) request(s *jobStatus, site *request.Site) *asked {
 }
 
 // put records a job, and returns its id.
-func (t *table) put(s *jobStatus, site *request.Site, now time.Time) string {
+func (t *jobTable) put(s *jobStatus, site *request.Site, now time.Time) string {
 	j, old := s.job(t.request(s, site), sched.Time(now.Unix())), t.jobs[s.id]
 	if j.Array != "" {
 		var known bool
@@ -122,7 +124,7 @@ func (j *Job) bindTo(execHost string) {
 }
 
 // replace puts j in the place of old, which may be nil, keeping whatever pointers it can.
-func (t *table) replace(old, j *Job) {
+func (t *jobTable) replace(old, j *Job) {
 	if old != nil {
 		if reflect.DeepEqual(old.Job, j.Job) {
 			j.Job, j.order = old.Job, old.order
@@ -139,7 +141,9 @@ func (t *table) replace(old, j *Job) {
 	t.tally(j, 1)
 }
 
-func (t *table) progressed(j *Job, ended bool) {
+// progressed notes that a job has changed state, which may release the jobs that wait for
+// it or for its array's slot.
+func (t *jobTable) progressed(j *Job, ended bool) {
 	if len(t.dependents[j.order.number]) > 0 {
 		t.advanced[j.order.number] = true
 	}
@@ -149,8 +153,8 @@ func (t *table) progressed(j *Job, ended bool) {
 }
 
 // tally enters a job in the counts and indexes, or with a step of -1 takes it out.
-func (t *table) tally(j *Job, step int64) {
-	for _, c := range []census{censusOf(j), {queue: j.Queue}} {
+func (t *jobTable) tally(j *Job, step int64) {
+	for _, c := range []stateCount{stateCountOf(j), {queue: j.Queue}} {
 		if t.counts[c] += step; t.counts[c] == 0 {
 			delete(t.counts, c)
 		}
@@ -182,7 +186,7 @@ func (t *table) tally(j *Job, step int64) {
 }
 
 // mark changes what is remembered of a started job.
-func (t *table) mark(id string, change func(*Job)) {
+func (t *jobTable) mark(id string, change func(*Job)) {
 	if old := t.jobs[id]; old != nil && old.State != sched.Waiting {
 		j := old.clone()
 		change(j)
@@ -190,7 +194,9 @@ func (t *table) mark(id string, change func(*Job)) {
 	}
 }
 
-func (t *table) setSlotLimit(array string, elements []string, limit int64) {
+// setSlotLimit gives an array's new elements the limit that the server shows, which is 0
+// for none.
+func (t *jobTable) setSlotLimit(array string, elements []string, limit int64) {
 	t.slotLimits[array] = limit
 	delete(t.newElements, array)
 	delete(t.unsettled, array)
@@ -203,7 +209,7 @@ func (t *table) setSlotLimit(array string, elements []string, limit int64) {
 	}
 }
 
-func (t *table) drop(id string) {
+func (t *jobTable) drop(id string) {
 	if j := t.jobs[id]; j != nil {
 		t.tally(j, -1)
 		t.changed[id] = true
@@ -219,7 +225,7 @@ func (t *table) drop(id string) {
 
 // missing records that the server does not know a job. One that the table has
 // never held may be on its way in: the accounting log tells of it a moment early.
-func (t *table) missing(id string, now time.Time) {
+func (t *jobTable) missing(id string, now time.Time) {
 	if t.jobs[id] != nil {
 		t.drop(id)
 		return
@@ -228,8 +234,8 @@ func (t *table) missing(id string, now time.Time) {
 	t.expect(id, now)
 }
 
-// expect has a job looked at again for a moment, as it may be about to change.
-func (t *table) expect(id string, now time.Time) {
+// expect has a job read again for half a second, as it may be about to change.
+func (t *jobTable) expect(id string, now time.Time) {
 	if _, expected := t.unsettled[id]; !expected {
 		t.unsettled[id] = now.Add(time.Second/2 - settleWithin)
 	}

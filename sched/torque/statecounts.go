@@ -9,23 +9,27 @@ import (
 	"lanai/pbsproto"
 )
 
-// census names a count that the server keeps too: a queue's jobs in some states, or with no letters in any.
-type census struct{ queue, letters string }
+// stateCount names one of the counts of jobs that the server keeps for a queue: of those
+// in some states, or with no letters, of all of them.
+type stateCount struct{ queue, letters string }
 
-// censusOf returns the count by state that a job is in. The server counts a suspended job as running.
-func censusOf(j *Job) census {
+// stateCountOf returns the count by state that a job is in. The server counts a suspended
+// job as running.
+func stateCountOf(j *Job) stateCount {
 	if j.NativeState == "R" || j.NativeState == "S" {
-		return census{j.Queue, "RS"}
+		return stateCount{j.Queue, "RS"}
 	}
-	return census{j.Queue, j.NativeState}
+	return stateCount{j.Queue, j.NativeState}
 }
 
-func (c census) counts(j *Job) bool { return c == censusOf(j) || c == census{queue: j.Queue} }
+func (c stateCount) counts(j *Job) bool {
+	return c == stateCountOf(j) || c == stateCount{queue: j.Queue}
+}
 
 var stateLabels = map[string]string{"E": "Exiting:", "RS": "Running:", "W": "Waiting:", "H": "Held:", "Q": "Queued:"}
 
 // serverCount returns the server's figure, or 0 if the queue is gone.
-func (c census) serverCount(queues []pbsproto.Object) int64 {
+func (c stateCount) serverCount(queues []pbsproto.Object) int64 {
 	at := slices.IndexFunc(queues, func(q pbsproto.Object) bool { return q.Name == c.queue })
 	if at < 0 {
 		return 0
@@ -38,9 +42,10 @@ func (c census) serverCount(queues []pbsproto.Object) int64 {
 	return int64(count)
 }
 
-// checkCounts finds what mtime does not show: jobs purged, deleted while waiting,
-// moved, released, done with exiting, or made with an old time. It lists ids only
-// where the server's count differs from the table's.
+// checkCounts finds the changes that do not move a job's mtime: jobs that were purged,
+// deleted while waiting, moved, released or done with exiting, and new ones with an old
+// time. It compares the server's counts with the table's, and lists ids only where they
+// differ.
 func (r *Reader) checkCounts(ctx context.Context) error {
 	earlier, reread := r.queues, false
 	var names []string
@@ -55,11 +60,12 @@ func (r *Reader) checkCounts(ctx context.Context) error {
 	for _, name := range names {
 		// The lists that are usually short come first, and may spare the long ones.
 		for _, letters := range []string{"E", "RS", "W", "H", "Q", ""} {
-			c := census{name, letters}
+			c := stateCount{name, letters}
 			if r.needFull || c.serverCount(earlier) == r.counts[c] {
 				continue
 			}
-			// The jobs were read after the count, and may only be newer.
+			// The jobs were read after the counts, and may simply be newer. So the counts are
+			// read again first.
 			if !reread {
 				if err := r.readQueues(ctx); err != nil {
 					return err
@@ -77,8 +83,8 @@ func (r *Reader) checkCounts(ctx context.Context) error {
 	return nil
 }
 
-// compare lists the jobs of a census, and reads those on which the table disagrees.
-func (r *Reader) compare(ctx context.Context, c census) error {
+// compare lists the jobs in one count, and reads those on which the table disagrees.
+func (r *Reader) compare(ctx context.Context, c stateCount) error {
 	where := pbsproto.Attrs{pbsproto.InQueue(c.queue)}
 	if c.letters != "" {
 		where = append(where, pbsproto.InState(c.letters))

@@ -13,20 +13,20 @@ import (
 )
 
 // readJobs brings the table up to date in the cheapest way that is sure to.
-func (r *Reader) readJobs(ctx context.Context, thorough bool) error {
+func (r *Reader) readJobs(ctx context.Context, whole bool) error {
 	for id := range r.wanted {
 		if pbsproto.IsArray(id) {
 			delete(r.wanted, id)
-			thorough = true
+			whole = true
 			// The server makes an array's elements a moment after it has taken the array.
 			if _, known := r.slotLimits[id]; !known && r.unsettled[id].IsZero() {
 				r.unsettled[id] = r.options.Now()
 			}
 		}
 	}
-	thorough = thorough || len(r.wanted) > fewRequests
+	whole = whole || len(r.wanted) > mostByID
 	var steps []func(context.Context) error
-	if thorough {
+	if whole {
 		steps = append(steps, r.readChanged, r.readUsage, r.checkCounts, r.readWanted, r.readReleased)
 	} else {
 		steps = append(steps, r.readWanted, r.readReleased)
@@ -56,7 +56,7 @@ func (r *Reader) query(ctx context.Context, q pbsproto.JobQuery, seen func(id st
 			return // not a job, and starting it would leak cores
 		}
 		status := readJobStatus(o)
-		if status.censored() && r.info.Auth != pbsproto.AuthPrivilegedPort {
+		if status.lacksManagerAttributes() && r.info.Auth != pbsproto.AuthPrivilegedPort {
 			hidden = true
 			return
 		}
@@ -93,6 +93,7 @@ func (r *Reader) readAll(ctx context.Context) error {
 	return nil
 }
 
+// readChanged reads the jobs whose mtime has moved since the last time.
 func (r *Reader) readChanged(ctx context.Context) error {
 	began := r.options.Now()
 	// If the clock has been set back, so have the times of new changes.
@@ -104,7 +105,8 @@ func (r *Reader) readChanged(ctx context.Context) error {
 	return nil
 }
 
-// readReleased looks for the jobs that another's start or end has set free, of which nothing else tells.
+// readReleased looks for the jobs that the start or end of another has released. Nothing
+// else tells of them.
 func (r *Reader) readReleased(ctx context.Context) error {
 	for array := range r.freedSlots {
 		if err := r.readNextElements(ctx, array); err != nil {
@@ -117,7 +119,7 @@ func (r *Reader) readReleased(ctx context.Context) error {
 		dependents = slices.AppendSeq(dependents, maps.Keys(r.dependents[awaited]))
 	}
 	clear(r.advanced)
-	if len(dependents) > fewRequests {
+	if len(dependents) > mostByID {
 		return r.readChanged(ctx)
 	}
 	for _, id := range dependents {
@@ -139,7 +141,7 @@ func (r *Reader) readNextElements(ctx context.Context, array string) error {
 	first, _ := findJob(r.live, jobOrder{number: orderOf(array).number})
 	released := 0
 	for _, j := range r.live[first:] {
-		if j.Array != array || released == fewRequests {
+		if j.Array != array || released == mostByID {
 			break
 		}
 		if !held(j.ID) {
@@ -159,6 +161,7 @@ func (r *Reader) readNextElements(ctx context.Context, array string) error {
 	return nil
 }
 
+// readUsage reads the started jobs now and then, for what they have consumed.
 func (r *Reader) readUsage(ctx context.Context) error {
 	began := r.options.Now()
 	if began.Sub(r.usageAt).Abs() < usageEvery {
@@ -170,7 +173,7 @@ func (r *Reader) readUsage(ctx context.Context) error {
 
 // readWanted asks for single jobs, unless reading all is quicker.
 func (r *Reader) readWanted(ctx context.Context) error {
-	if len(r.wanted) > max(fewRequests, len(r.jobs)/4) {
+	if len(r.wanted) > max(mostByID, len(r.jobs)/4) {
 		r.needFull = true
 		return nil
 	}
@@ -215,29 +218,4 @@ func (r *Reader) readSlotLimits(ctx context.Context) error {
 		r.setSlotLimit(array, elements, limits[array])
 	}
 	return nil
-}
-
-// clockSlack allows for mtime being in whole seconds, of a clock that the server reads only now and then.
-const clockSlack = 2
-
-// serverClock bounds the server's time from below by the jobs' mtimes, so that
-// polling by mtime stays right where that clock is behind this machine's.
-type serverClock struct {
-	newest, noted sched.Time
-	notedAt       time.Time
-}
-
-func (c *serverClock) note(now time.Time) {
-	if c.newest > c.noted {
-		c.noted, c.notedAt = c.newest, now
-	}
-}
-
-// safeSince returns an mtime that every change made after began has at least.
-func (c *serverClock) safeSince(began time.Time) sched.Time {
-	if c.noted == 0 {
-		return 0
-	}
-	// The newest mtime may be from a time when the clock was ahead.
-	return min(c.noted+min(1, sched.Time(began.Sub(c.notedAt)/time.Second)-clockSlack), sched.Time(began.Unix()-clockSlack))
 }

@@ -273,7 +273,7 @@ func (j *Job) asked() *asked {
 	return &asked{Parsed: request.Parsed{Request: j.Request, QOS: j.QOS, Mode: j.GPUMode, Reset: j.resetGPUs}, text: j.Asked}
 }
 
-// censored reports whether the server has left out what only managers may see.
-func (s *jobStatus) censored() bool {
+// lacksManagerAttributes reports whether the server has left out what only managers may see.
+func (s *jobStatus) lacksManagerAttributes() bool {
 	return s.letter == "Q" && !s.routing && !s.ranked && s.needNodes == "" && request.ArrayOf(s.id) == ""
 }

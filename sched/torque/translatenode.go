@@ -12,8 +12,8 @@ import (
 	"lanai/sched/rm"
 )
 
-// host is what the Reader keeps of one node.
-type host struct {
+// nodeEntry is what the Reader keeps of one node.
+type nodeEntry struct {
 	status   *nodeStatus // nil for a host that only some job's exec_host names
 	digest   uint64      // of the attributes that status was read from
 	readAt   time.Time
@@ -23,7 +23,8 @@ type host struct {
 	node     *Node             // as last published
 }
 
-// gpuUse is what decides, beside their health, which of a node's GPUs may be given out.
+// gpuUse says which of a node's GPUs are taken. With their health, it decides which may be
+// given out.
 type gpuUse struct {
 	slots []gpu.Occupancy
 	// forgotten is the lowest index that a job uses although the server counts it
@@ -45,8 +46,8 @@ func (u *gpuUse) next(report gpu.Report) ([]int, []gpu.Verdict) {
 	return assessed.Next[:safe], assessed.Verdicts
 }
 
-// view is what translating a node needs to know of the rest.
-type view struct {
+// nodeContext is what translating a node needs to know of the rest.
+type nodeContext struct {
 	now         time.Time
 	quirks      quirks
 	avoidStrays bool
@@ -55,7 +56,7 @@ type view struct {
 }
 
 // translate joins a node's status with the jobs on it.
-func (h *host) translate(v view) *Node {
+func (h *nodeEntry) translate(v nodeContext) *Node {
 	s := h.status
 	core := &sched.Node{Name: s.name, State: s.state, Message: s.message, Capacity: s.capacity, Properties: s.properties, Load: s.load}
 	core.ACL, core.Until = s.acl, s.until
@@ -64,21 +65,21 @@ func (h *host) translate(v view) *Node {
 		reported:    s.reported, virtual: s.virtual(),
 	}
 	var held sched.Resources
-	ghosts := maps.Clone(s.slots)
+	leaked := maps.Clone(s.coresByJob)
 	for _, j := range slices.SortedFunc(maps.Values(h.jobs), func(a, b *Job) int { return a.order.compare(b.order) }) {
 		n.Jobs = append(n.Jobs, j.ID)
-		delete(ghosts, j.ID)
+		delete(leaked, j.ID)
 		slot := j.slotOn(s.name)
 		if j.Request.Access != sched.Exclusive {
-			core.Unusable.Cores += max(0, s.slots[j.ID]-slot.Cores)
+			core.Unusable.Cores += max(0, s.coresByJob[j.ID]-slot.Cores)
 		}
 		if held = held.Plus(slot, 1); j.planned {
 			held.GPUs -= slot.GPUs // they are yet to be taken from those that are free
 		}
 	}
-	n.LeakedBy = slices.Sorted(maps.Keys(ghosts))
+	n.LeakedBy = slices.Sorted(maps.Keys(leaked))
 	for _, id := range n.LeakedBy {
-		core.Unusable.Cores += ghosts[id]
+		core.Unusable.Cores += leaked[id]
 	}
 	h.applyExclusivity(n, v)
 	var causes []string
@@ -95,7 +96,7 @@ func (h *host) translate(v view) *Node {
 	if s.capacity.GPUs > 0 {
 		causes = append(causes, h.translateGPUs(n, held.GPUs, v)...)
 	}
-	if n.Unsupported = s.unsupported; s.timeShared && v.quirks.sharesTime {
+	if n.Unsupported = s.unsupported; s.timeShared && v.quirks.hasTimeSharedNodes {
 		n.Unsupported = "it is time-shared, so Torque gives out none of its cores; take :ts off its name in server_priv/nodes"
 	}
 	if core.State == sched.NodeUp && n.Unsupported != "" {
@@ -111,7 +112,7 @@ func (h *host) translate(v view) *Node {
 }
 
 // applyExclusivity keeps from the planner the free cores that the server will not give out.
-func (h *host) applyExclusivity(n *Node, v view) {
+func (h *nodeEntry) applyExclusivity(n *Node, v nodeContext) {
 	if v.exclusive {
 		n.Access = sched.Exclusive
 	}
@@ -119,7 +120,7 @@ func (h *host) applyExclusivity(n *Node, v view) {
 		return
 	}
 	occupied := false
-	for id := range h.status.slots {
+	for id := range h.status.coresByJob {
 		if j := h.jobs[id]; j != nil && j.Request.Access == sched.Exclusive {
 			return // the planner knows that this job has the whole node
 		} else if j != nil {
@@ -143,7 +144,7 @@ func (j *Job) slotOn(node string) sched.Resources {
 }
 
 // translateGPUs fills in the node's GPUs, and returns why any cannot be given out.
-func (h *host) translateGPUs(n *Node, held int64, v view) (causes []string) {
+func (h *nodeEntry) translateGPUs(n *Node, held int64, v nodeContext) (causes []string) {
 	count := int(n.Capacity.GPUs)
 	n.GPUs = make([]rm.NodeGPU, count)
 	n.use = gpuUse{slots: make([]gpu.Occupancy, count), forgotten: count}

@@ -9,8 +9,9 @@ import (
 	"lanai/sched/units"
 )
 
-// ParseSize reads a size as Torque writes it: a whole number of bytes (b) or of
-// eight-byte words (w), with k, m, g, t or p in front for powers of 1024.
+// ParseSize reads a size as Torque writes it: a whole number of bytes (b) or of eight-byte
+// words (w), with k, m, g, t or p in front for powers of 1024. That is not the grammar of
+// [units.ParseSize], which reads lanai's own settings.
 func ParseSize(text string) (sched.Bytes, error) {
 	lower := strings.ToLower(strings.TrimSpace(text))
 	digits := strings.TrimRight(lower, "kmgtpbw")
@@ -33,8 +34,9 @@ func ParseSize(text string) (sched.Bytes, error) {
 	return sched.Bytes(n << shift), nil
 }
 
-// ParseDuration reads [[[DD:]HH:]MM:]SS, dropping any fraction of a second.
-// Anything longer than sched.Endless is that.
+// ParseDuration reads [[[DD:]HH:]MM:]SS, dropping any fraction of a second. Anything
+// longer than sched.Endless is that. Two fields are minutes and seconds here, and hours
+// and minutes in [units.ParseDuration].
 func ParseDuration(text string) (sched.Duration, error) {
 	whole, fraction, hasFraction := strings.Cut(strings.TrimSpace(text), ".")
 	fieldUnits := []sched.Duration{sched.Second, sched.Minute, sched.Hour, sched.Day}

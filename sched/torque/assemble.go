@@ -10,54 +10,57 @@ import (
 	"lanai/sched"
 )
 
-// publisher holds what the last Cluster was made of, so that the next costs only what has changed.
-type publisher struct {
+// assembler holds what the last Cluster was made of, so that the next costs only what has
+// changed.
+type assembler struct {
 	last            *Cluster
 	live, completed []*Job
 	underWay        map[string]sched.Placement // the starts that last showed as running
 
-	hosts        map[string]*host
+	nodes        map[string]*nodeEntry
 	changedNodes map[string]bool
 	allNodesRead bool
 	avoidStrays  bool
-	// haunted holds the nodes that have just gained a ghost, and since when. The
-	// server frees a job's cores a moment after it shows the job as ended.
-	haunted map[string]time.Time
+	// newLeaks holds the nodes that have just shown a leaked allocation, and since when.
+	// They are read again for a moment, since the server frees a job's cores only after it
+	// shows the job as ended.
+	newLeaks map[string]time.Time
 }
 
-func newPublisher() publisher {
-	return publisher{last: &Cluster{}, hosts: map[string]*host{}, changedNodes: map[string]bool{}, haunted: map[string]time.Time{}}
+func newAssembler() assembler {
+	return assembler{last: &Cluster{}, nodes: map[string]*nodeEntry{}, changedNodes: map[string]bool{}, newLeaks: map[string]time.Time{}}
 }
 
-func (p *publisher) host(name string) *host {
-	h := p.hosts[name]
+func (p *assembler) nodeEntry(name string) *nodeEntry {
+	h := p.nodes[name]
 	if h == nil {
-		h = &host{jobs: map[string]*Job{}, released: map[int]time.Time{}}
-		p.hosts[name] = h
+		h = &nodeEntry{jobs: map[string]*Job{}, released: map[int]time.Time{}}
+		p.nodes[name] = h
 	}
 	return h
 }
 
 // shownJob returns an unfinished job as the last Cluster had it.
-func (p *publisher) shownJob(id string) *Job {
+func (p *assembler) shownJob(id string) *Job {
 	if i, found := findJob(p.live, orderOf(id)); found {
 		return p.live[i]
 	}
 	return nil
 }
 
-func (r *Reader) publish(s standing) *Cluster {
+// assemble makes a Cluster of what has been read.
+func (r *Reader) assemble(s journalState) *Cluster {
 	now := r.options.Now()
 	c := &Cluster{
 		Time: now, Server: readServer(r.server), site: r.site, quirks: quirksOf(r.info.Version),
-		Queues: r.publishQueues(), Settled: r.settled(s.pending, now),
+		Queues: r.assembleQueues(), Settled: r.settled(s.pending, now),
 	}
 	c.hidesSlotLimits = !c.quirks.showsSlotLimits && !holdsBeyondSlotLimits(r.server)
 	r.reviewArrays(c.quirks.keepsSlots)
-	r.publishJobs(s.pending, now)
+	r.assembleJobs(s.pending, now)
 	c.Jobs, c.Completed = r.live, r.completed
-	r.publishNodes(c, s.hung)
-	for _, times := range []map[string]time.Time{r.unsettled, r.haunted} {
+	r.assembleNodes(c, s.hung)
+	for _, times := range []map[string]time.Time{r.unsettled, r.newLeaks} {
 		maps.DeleteFunc(times, func(_ string, since time.Time) bool { return now.Sub(since).Abs() > settleWithin })
 		c.Unsettled = c.Unsettled || len(times) > 0
 	}
@@ -65,7 +68,7 @@ func (r *Reader) publish(s standing) *Cluster {
 	return c
 }
 
-func (r *Reader) publishQueues() []*sched.Queue {
+func (r *Reader) assembleQueues() []*sched.Queue {
 	var queues []*sched.Queue
 	for _, o := range r.queues {
 		if !isRouting(o) {
@@ -88,7 +91,7 @@ type edit struct {
 	job   *Job
 }
 
-func (r *Reader) publishJobs(pending map[string]sched.Placement, now time.Time) {
+func (r *Reader) assembleJobs(pending map[string]sched.Placement, now time.Time) {
 	for id := range r.underWay {
 		r.changed[id] = r.changed[id] || pending[id] == nil
 	}
@@ -107,7 +110,7 @@ func (r *Reader) publishJobs(pending map[string]sched.Placement, now time.Time) 
 			j = j.startingOn(placement, now)
 		}
 		if j != nil && j.Array != "" {
-			j = j.under(r.arrays[j.Array].published)
+			j = j.under(r.arrays[j.Array].shown)
 		}
 		r.occupy(r.shownJob(id), j, now)
 		live = append(live, edit{order, j})
@@ -119,6 +122,7 @@ func (r *Reader) publishJobs(pending map[string]sched.Placement, now time.Time) 
 	r.changed, r.underWay = map[string]bool{}, pending
 }
 
+// startingOn returns a waiting job as it is shown while its start is under way.
 func (j *Job) startingOn(placement sched.Placement, now time.Time) *Job {
 	j = j.clone()
 	j.State, j.Blocked, j.Started, j.Placement = sched.Running, sched.Reason{}, sched.Time(now.Unix()), placement
@@ -147,28 +151,28 @@ func edited(jobs []*Job, edits []edit) []*Job {
 }
 
 // occupy moves a job off the nodes that it held and onto those that it holds. Either may be nil.
-func (p *publisher) occupy(old, j *Job, now time.Time) {
+func (p *assembler) occupy(old, j *Job, now time.Time) {
 	if old != nil {
 		for _, slot := range old.Placement {
-			delete(p.host(slot.Node).jobs, old.ID)
+			delete(p.nodeEntry(slot.Node).jobs, old.ID)
 			p.changedNodes[slot.Node] = true
 		}
 		for _, g := range old.GPUs {
 			if j == nil || j.State == sched.Waiting {
-				p.host(g.Node).released[g.Index] = now
+				p.nodeEntry(g.Node).released[g.Index] = now
 			}
 		}
 	}
 	if j != nil {
 		for _, slot := range j.Placement {
-			p.host(slot.Node).jobs[j.ID] = j
+			p.nodeEntry(slot.Node).jobs[j.ID] = j
 			p.changedNodes[slot.Node] = true
 		}
 	}
 }
 
-func (r *Reader) publishNodes(c *Cluster, hung map[string]int) {
-	v := view{
+func (r *Reader) assembleNodes(c *Cluster, hung map[string]int) {
+	v := nodeContext{
 		now: c.Time, quirks: c.quirks, avoidStrays: !r.ignoreStrays.Load(), exclusive: c.Server.ExclusiveOnUse,
 		job: func(id string) *Job { return r.jobs[id] },
 	}
@@ -179,12 +183,12 @@ func (r *Reader) publishNodes(c *Cluster, hung map[string]int) {
 		c.nodeIndex = make(map[string]int, len(r.order))
 	}
 	for i, name := range r.order {
-		h := r.hosts[name]
+		h := r.nodes[name]
 		wasHung := h.hung
 		h.hung = hung[name] > 0
 		if h.node == nil || r.changedNodes[name] || h.hung != wasHung || settingsChanged || len(h.node.LeakedBy) > 0 ||
 			r.allNodesRead && h.node.Report.Current() && !h.status.gpuReport(c.Time).Current() {
-			r.renew(h, v)
+			r.retranslate(h, v)
 		}
 		if c.Nodes[i], c.nodeReadAt[i] = h.node, h.readAt; r.allNodesRead {
 			c.nodeIndex[name] = i
@@ -193,12 +197,14 @@ func (r *Reader) publishNodes(c *Cluster, hung map[string]int) {
 	r.changedNodes, r.allNodesRead, r.avoidStrays = map[string]bool{}, false, v.avoidStrays
 }
 
-func (p *publisher) renew(h *host, v view) {
+// retranslate works a node out afresh. The planner's part of it keeps its pointer if that
+// is unchanged.
+func (p *assembler) retranslate(h *nodeEntry, v nodeContext) {
 	n, old := h.translate(v), h.node
 	if len(n.LeakedBy) == 0 {
-		delete(p.haunted, n.Name)
+		delete(p.newLeaks, n.Name)
 	} else if old != nil && !slices.Equal(n.LeakedBy, old.LeakedBy) {
-		p.haunted[n.Name] = v.now
+		p.newLeaks[n.Name] = v.now
 	}
 	if old != nil && reflect.DeepEqual(old.Node, n.Node) {
 		n.Node = old.Node

@@ -32,7 +32,7 @@ type nodeStatus struct {
 	until                   sched.Time
 	timeShared              bool
 	unsupported             string           // why no job can be started here
-	slots                   map[string]int64 // the cores that the server keeps for each job
+	coresByJob              map[string]int64 // the cores that the server keeps for each job
 	probe, own              gpu.Report       // lanai's report of its GPUs, and Torque's
 	lastOwn                 gpu.Report       // Torque's, from before the node fell silent
 }
@@ -42,7 +42,7 @@ func readNodeStatus(o pbsproto.Object) *nodeStatus {
 	n.capacity.Cores = min(max(0, number(o.Get("np"))), sched.MaxTaskCount)
 	n.capacity.GPUs = min(max(0, number(o.Get("gpus"))), maxNodeGPUs)
 	n.properties = splitList(o.Get("properties"))
-	n.slots = slotsByJob(o.Get("jobs"))
+	n.coresByJob = readCoresByJob(o.Get("jobs"))
 	n.readAdmission(o)
 	health := n.readMOMReport(o.Get("status"))
 	n.state, n.message = condition(n.torqueState, o.Get("power_state"), health, n.note)
@@ -75,21 +75,21 @@ func splitList(text string) []string {
 	return strings.FieldsFunc(text, func(c rune) bool { return c == ',' || c == ' ' || c == '\n' })
 }
 
-// slotsByJob reads a node's jobs: "0/7.head, 1/7.head" or "0-1,4/7.head,2/8.head".
-func slotsByJob(text string) map[string]int64 {
+// readCoresByJob reads a node's jobs: "0/7.head, 1/7.head" or "0-1,4/7.head,2/8.head".
+func readCoresByJob(text string) map[string]int64 {
 	if text == "" {
 		return nil
 	}
-	slots := map[string]int64{}
+	cores := map[string]int64{}
 	var count int64
 	for _, item := range splitList(text) {
 		list, id, named := strings.Cut(item, "/")
 		if count += request.CountSlots(list); named {
-			slots[id] += count
+			cores[id] += count
 			count = 0
 		}
 	}
-	return slots
+	return cores
 }
 
 var reportKeys = []string{
@@ -204,7 +204,7 @@ func (n *nodeStatus) gpuReport(now time.Time) gpu.Report {
 
 func (n *nodeStatus) freeCores() int64 {
 	free := n.capacity.Cores
-	for _, cores := range n.slots {
+	for _, cores := range n.coresByJob {
 		free -= cores
 	}
 	return free

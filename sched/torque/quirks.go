@@ -1,0 +1,37 @@
+package torque
+
+import "lanai/pbsproto"
+
+// quirks are the faults of a version of Torque that must be worked around.
+type quirks struct {
+	// After a restart, or once a job was suspended, its GPUs count as free although
+	// it goes on using them. A MOM's next report of them mends that; for GPUs that
+	// only the nodes file knows of, nothing does.
+	forgetsGPUs bool
+	// A job in shared mode gets the lowest reported GPUs, even those in use.
+	stacksSharedJobs bool
+	// Built without NVIDIA support, it takes a GPU mode for a node property.
+	mayNotKnowModes bool
+	showsSlotLimits bool
+	// A start takes one of its array's slots for good, unless that run ends the job. See arrayslots.go.
+	keepsSlots bool
+	// It takes no count of cores on a node written NAME:ts, and refuses to be given one.
+	hasTimeSharedNodes bool
+	// It often fails to reach a healthy MOM, because it collides with its own source port.
+	collidesWithItself bool
+	// It waits only six seconds for a MOM, which one slow prologue nearly uses up.
+	givesUpOnMOMs bool
+}
+
+func quirksOf(v pbsproto.Version) quirks {
+	return quirks{
+		forgetsGPUs:        v.Major < 6,
+		stacksSharedJobs:   v.Major < 6,
+		mayNotKnowModes:    v.Major < 4,
+		showsSlotLimits:    v.Major >= 6,
+		keepsSlots:         v.Major < 6,
+		hasTimeSharedNodes: v.Major < 4,
+		givesUpOnMOMs:      v.Major < 4,
+		collidesWithItself: v.Major < 4,
+	}
+}

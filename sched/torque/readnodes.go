@@ -1,0 +1,94 @@
+package torque
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"maps"
+
+	"lanai/pbsproto"
+	"lanai/sched"
+	"lanai/sched/torque/request"
+)
+
+func (r *Reader) readNodes(ctx context.Context) error {
+	nodes, err := r.client.Nodes(ctx)
+	if err == nil {
+		r.putNodes(nodes)
+	}
+	return err
+}
+
+func (r *Reader) putNodes(nodes []pbsproto.Object) {
+	site := &request.Site{Hosts: make(map[string]request.Platform, len(nodes))}
+	r.order = make([]string, 0, len(nodes))
+	for _, o := range nodes {
+		s := r.putNode(o)
+		if _, repeated := site.Hosts[s.name]; !repeated {
+			r.order = append(r.order, s.name)
+		}
+		site.Hosts[s.name] = s.platform
+		site.CountsDisk = site.CountsDisk || s.capacity.Disk > 0
+	}
+	for name, h := range r.nodes {
+		if _, listed := site.Hosts[name]; !listed {
+			if h.status, h.node = nil, nil; len(h.jobs) == 0 {
+				delete(r.nodes, name)
+			}
+		}
+	}
+	if site.CountsDisk != r.site.CountsDisk || !maps.Equal(site.Hosts, r.site.Hosts) {
+		r.site, r.needFull = site, true
+	}
+	clear(r.staleNodes)
+	r.allNodesRead = true
+}
+
+// putNode records one node. It is parsed only if its attributes have changed.
+func (r *Reader) putNode(o pbsproto.Object) *nodeStatus {
+	var hash maphash.Hash
+	hash.SetSeed(r.seed)
+	for _, a := range o.Attrs {
+		hash.WriteString(a.Name)
+		hash.WriteString(a.Value)
+	}
+	h := r.nodeEntry(o.Name)
+	if h.readAt = r.options.Now(); h.status == nil || hash.Sum64() != h.digest {
+		status := readNodeStatus(o)
+		status.inherit(h.status)
+		h.status, h.digest = status, hash.Sum64()
+		r.changedNodes[status.name] = true
+	}
+	return h.status
+}
+
+// rereadNodes reads the nodes that jobs have left, or that the Driver found changed.
+func (r *Reader) rereadNodes(ctx context.Context) error {
+	for id := range r.changed {
+		if old, now := r.shownJob(id), r.jobs[id]; old != nil && (now == nil || now.State == sched.Waiting || now.State == sched.Suspended) {
+			for _, slot := range old.Placement {
+				if h := r.nodes[slot.Node]; h != nil && h.status != nil && h.status.coresByJob[id] > 0 {
+					r.staleNodes[slot.Node] = true
+				}
+			}
+		}
+	}
+	for name := range r.newLeaks {
+		r.staleNodes[name] = true
+	}
+	if len(r.staleNodes) > max(mostByID, len(r.order)/8) {
+		return r.readNodes(ctx)
+	}
+	for name := range r.staleNodes {
+		o, err := r.client.Node(ctx, name)
+		if errors.Is(err, pbsproto.CodeUnknownNode) || errors.Is(err, pbsproto.ErrUnsafe) {
+			return r.readNodes(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		r.putNode(o)
+		delete(r.staleNodes, name)
+	}
+	return nil
+}
