@@ -61,11 +61,12 @@ func TestAnArrayGoesOnWithTheSlotsThatAreLeft(t *testing.T) {
 	}
 }
 
-// No element is held back, so nothing shows the limit until the server refuses a start.
-func TestAHiddenSlotLimitCostsOneRefusal(t *testing.T) {
-	for _, version := range versionsThatKeepSlots {
+// No element is held back, so nothing shows the limit. Only 4.2 can be asked without harm.
+func TestAHiddenSlotLimitIsAssumedOrCostsOneRefusal(t *testing.T) {
+	for version, refusals := range map[string]int{"2.5.13": 0, "4.2.10": 1} {
 		t.Run(version, func(t *testing.T) {
 			s := newSiteOf(t, version, node("n1", 4), node("n2", 4))
+			s.staged.Store(int64(refusals))
 			array := s.submitJob(pbssim.Job{Array: "1-2%2", Resources: "nodes=1:ppn=3", PrologueExit: 2})
 			s.up()
 			for range 6 {
@@ -73,12 +74,41 @@ func TestAHiddenSlotLimitCostsOneRefusal(t *testing.T) {
 				s.pass(time.Hour)
 			}
 			s.waits(element(array, "2"), sched.Unsupported)
-			if sent := s.sim.Requests()[pbssim.RunJob]; sent != 3 {
-				t.Errorf("%d starts were sent, want two that took the slots and one more", sent)
+			if sent := s.sim.Requests()[pbssim.RunJob]; sent != 2+refusals {
+				t.Errorf("%d starts were sent, want two that took the slots and %d more", sent, refusals)
 			}
-			s.staged.Store(int64(len(s.sim.Hazards())))
 		})
 	}
+}
+
+func TestARestartOfLanaiLeaksNoCoresAtASlotLimit(t *testing.T) {
+	s := newSiteOf(t, "2.5.13", node("n1", 4))
+	array := s.submitJob(pbssim.Job{Array: "1-3%2", Resources: "nodes=1"})
+	s.up()
+	s.rest()
+	must(t, s.sim.End(element(array, "1"), 0), s.sim.End(element(array, "2"), 0))
+	s.rest()
+	s.up()
+	s.rerun(element(array, "3"))
+	s.rest()
+	s.waits(element(array, "3"), sched.Unsupported)
+}
+
+func TestASlotThatADeadMOMTookIsAskedForOnlyNowAndThen(t *testing.T) {
+	s := newSite(t, pbssim.Node{Name: "n1", Cores: 1, MOMDead: true}, node("n2", 1))
+	s.settings = firstFit
+	s.staged.Store(1)
+	array := s.submitJob(pbssim.Job{Array: "1-3%1", Resources: "nodes=1"})
+	s.up()
+	s.rest()
+	if w := s.waits(element(array, "1"), sched.Unsupported); !strings.Contains(w.Reason.Text, "qrls") {
+		t.Errorf("it waits because %s", w.Reason.Text)
+	}
+	must(t, s.sim.UpdateNode("n1", func(n *pbssim.Node) { n.MOMDead, n.State = false, "" }), s.sim.Restart())
+	s.pass(time.Hour)
+	eventually(t, "the server is read again", func() bool { return s.Refresh(t.Context()) == nil })
+	s.rest()
+	s.wantStates("R", element(array, "1"))
 }
 
 func TestAnElementIsRequeuedForAPreemptorOnlyIfItGetsItsSlotBack(t *testing.T) {
@@ -116,6 +146,19 @@ func TestRealArrayThatLosesItsSlots(t *testing.T) {
 		s.Eventually("the array is blocked", blocked)
 		s.restart()
 		s.Eventually("the array is blocked after a restart", blocked)
+
+		lone := s.Qsub("alice", "true", "-t", "1-1%1", "-l", "nodes=1:ppn=4,prologue=/home/alice/plain")
+		unlimited := s.Qsub("carol", "sleep 600", "-r", "y", "-t", "1", "-l", "nodes=1")
+		s.runs(element(unlimited, "1"))
+		s.Run("qrerun", element(unlimited, "1"))
+		s.Eventually("an array without a limit runs again", func() bool {
+			j := s.d.View().Cluster.Job(element(unlimited, "1"))
+			return j.StartCount > 1 && j.Begun
+		})
+		s.Run("qdel", unlimited)
+		s.Eventually("an array whose limit does not show is blocked", func() bool {
+			return strings.Contains(s.d.View().Job(element(lone, "1")).Blocked.Text, "slot limit of 1")
+		})
 
 		good := s.Qsub("bob", "test -e ran$PBS_ARRAYID -o $PBS_ARRAYID != 1 || { touch ran1; sleep 600; }", "-r", "y", "-t", "1-4%2", "-l", "nodes=1")
 		s.runs(element(good, "1"))

@@ -26,3 +26,12 @@ func (d *Daemon) Audit(ctx context.Context, since sched.Time, limit int) ([]stor
 func (d *Daemon) IdleGPUs(ctx context.Context, since sched.Time) ([]store.IdleGPUs, error) {
 	return d.store.IdleGPUs(ctx, since)
 }
+
+// LastGroup returns the group of a user's last stored run, or "".
+func (d *Daemon) LastGroup(ctx context.Context, user string) (string, error) {
+	run, err := d.store.LastRunOf(ctx, user)
+	if run == nil {
+		return "", err
+	}
+	return run.Job.Group, err
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"lanai/pbsproto"
 	"lanai/sched"
@@ -14,30 +15,48 @@ import (
 // back only if that run ends the job. An element that is requeued, or that its
 // prologue sends back, keeps the slot for good. Once all slots are taken the server
 // refuses further starts, and on 2.5 each refusal leaks the cores that it asked for.
-//
 // These servers show neither the limit nor the count, so this file works out both.
+//
+// 6.1 loses a slot only if a start never reaches its MOM, and counts afresh now and then.
+// Its refusals do no harm, so lanai simply learns from one, and forgets it after a while.
 
-// arraySlots is what is known of one array's slots.
+// arraySlots is what the elements of one array have shown of its slots.
 type arraySlots struct {
 	elements int64 // that the server lists
 	admitted int64 // unfinished elements that the slot limit does not hold back
 	heldBack int64 // elements that it does
+	started  int64
 
-	// limit is 0 until the server has held an element back, or has named the limit in a refusal.
-	limit int64
+	// mostAdmitted is the least that the limit can be, and is the limit itself if limited is set.
+	mostAdmitted int64
+	limited      bool // the server has been seen to hold an element back
+	askedNoLimit bool // its qsub command line shows the array, and no limit
+
 	// lostBy holds, by element, how many of its starts have kept their slot. It
 	// outlasts the elements, as the server's count does.
 	lostBy map[string]int64
 	lost   int64 // the sum of lostBy
 
-	shown slotTerms
+	shown slotTerms // in the last Cluster
 }
 
 // slotTerms is what an array's slots mean for its elements.
 type slotTerms struct {
+	limited     bool
 	limit, lost int64
+	certainty   limitCertainty
+	noRequeue   bool
 	refusals    int // how many of the server's refusals they take into account
 }
+
+// limitCertainty says how far an array that has run out of slots can count on that.
+type limitCertainty int
+
+const (
+	lostForGood  limitCertainty = iota
+	limitAssumed                // it may have no limit, but finding out could leak cores
+	lostForNow                  // the server may count afresh
+)
 
 // slotEvidence is what the Driver's starts have shown of one array's slots.
 type slotEvidence struct {
@@ -46,6 +65,7 @@ type slotEvidence struct {
 	refusals int
 	// At the last refusal, the server named this limit, and at least so many slots were lost.
 	limit, leastLost int64
+	refusedAt        time.Time
 }
 
 // count enters an element, or with a step of -1 takes it out.
@@ -58,6 +78,9 @@ func (a *arraySlots) count(j *Job, step int64) {
 	case j.NativeHolds == "" && j.Depend == "": // these servers have no letter for the slot limit's hold
 		a.heldBack += step
 	}
+	if j.State != sched.Waiting {
+		a.started += step
+	}
 	lost := j.StartCount
 	if j.Started > 0 {
 		lost-- // the run that is shown gives its slot back, or has done so
@@ -65,36 +88,61 @@ func (a *arraySlots) count(j *Job, step int64) {
 	if more := lost - a.lostBy[j.ID]; more > 0 {
 		a.lostBy[j.ID], a.lost = lost, a.lost+more
 	}
+	a.askedNoLimit = j.askedNoLimit
 }
 
-// terms puts together what the elements and the Driver's starts have shown.
-func (a *arraySlots) terms(e slotEvidence) slotTerms {
-	switch {
-	case e.refusals > 0:
-		a.limit = e.limit
-	case a.heldBack > 0:
-		// For a moment after an element ends, fewer are admitted than the limit allows.
-		a.limit = max(a.limit, a.admitted)
-	case a.admitted > a.limit:
-		a.limit = 0 // the server holds all elements while it makes an array, and was seen part of the way through releasing them
+// asksNoSlotLimit reports whether qsub's arguments make an array without a slot limit.
+// They do not show one that is made by a line of the script.
+func asksNoSlotLimit(arguments string) bool {
+	return strings.Contains(" "+arguments, " -t") && !strings.Contains(arguments, "%")
+}
+
+// terms puts together what the elements and the Driver's starts have shown. capped is
+// set if the server gives every array a limit.
+func (a *arraySlots) terms(e slotEvidence, q quirks, capped bool) slotTerms {
+	t := slotTerms{limited: e.refusals > 0, limit: e.limit, lost: e.leastLost, refusals: e.refusals}
+	if !q.keepsSlots {
+		if t.limited {
+			t.certainty = lostForNow
+		}
+		return t
 	}
-	return slotTerms{limit: a.limit, lost: max(a.lost+e.unshown, e.leastLost), refusals: e.refusals}
+	// The server holds all elements while it makes an array. If more are admitted later and
+	// none is held back, it was only seen part of the way through releasing them.
+	a.limited = a.heldBack > 0 && a.admitted > 0 || a.limited && a.admitted <= a.mostAdmitted
+	a.mostAdmitted = max(a.mostAdmitted, a.admitted)
+	t.lost = max(t.lost, a.lost+e.unshown)
+	switch {
+	case t.limited:
+		t.noRequeue = true
+	case a.limited:
+		t.limited, t.limit, t.noRequeue = true, a.mostAdmitted, true
+	case q.leaksAtSlotLimit && (capped || !a.askedNoLimit):
+		t.limited, t.limit, t.certainty = true, max(a.mostAdmitted, 1), limitAssumed
+		t.noRequeue = t.lost+a.started >= t.limit // requeueing them all would leave it no slot
+	default:
+		t.lost = min(t.lost, 1) // it matters only whether any is, and a change has every element shown afresh
+	}
+	return t
 }
 
 // reviewArrays brings the terms of each changed array up to date, and has its elements shown afresh if they differ.
-func (r *Reader) reviewArrays(keepsSlots bool) {
-	differs := map[string]bool{}
+func (r *Reader) reviewArrays(q quirks, now time.Time) {
+	r.journal.update(func() {
+		for name, e := range r.journal.arrays {
+			if !q.keepsSlots && e.refusals > 0 && now.Sub(e.refusedAt).Abs() > slotsRecountedAfter {
+				r.journal.arrays[name], r.dirtyArrays[name] = slotEvidence{sent: e.sent}, true
+			}
+		}
+	})
+	differs, capped := map[string]bool{}, r.server.Get("max_slot_limit") != ""
 	for name := range r.dirtyArrays {
 		a := r.arrays[name]
 		if a == nil || a.elements == 0 {
 			delete(r.arrays, name)
 			r.journal.update(func() { delete(r.journal.arrays, name) })
-		} else if keepsSlots {
-			old := a.shown
-			a.shown = a.terms(r.journal.slotEvidence(name))
-			if old != a.shown && (a.limit > 0 || a.shown.refusals > 0 || old.lost == 0) {
-				differs[name] = true
-			}
+		} else if t := a.terms(r.journal.slotEvidence(name), q, capped); t != a.shown {
+			a.shown, differs[name] = t, true
 		}
 	}
 	clear(r.dirtyArrays)
@@ -111,26 +159,35 @@ func (r *Reader) reviewArrays(keepsSlots bool) {
 // under returns an unfinished element as the terms of its array leave it.
 func (j *Job) under(t slotTerms) *Job {
 	started := j.State != sched.Waiting
-	if t.lost == 0 && t.refusals == 0 && (t.limit == 0 || !started) {
+	// Until a slot is lost, the server's holds keep the array to its limit.
+	reduced, pinned := t.lost > 0 || t.refusals > 0, t.noRequeue && started && j.Rerunnable
+	if !reduced && !pinned {
 		return j
 	}
 	j = j.clone()
 	j.slotTerms = t
-	if t.limit == 0 && t.refusals == 0 {
-		return j
+	if pinned {
+		j.Rerunnable, j.NoRequeue = false, "this Torque would never give back the slot that it has of its array"
 	}
-	if started && j.Rerunnable {
-		j.Rerunnable, j.NoRequeue = false, "its array has a slot limit, and this Torque would never give its slot back"
-	}
-	if t.lost == 0 && t.refusals == 0 {
-		return j // the server's holds keep the array to its limit
-	}
-	left := t.limit - t.lost
-	if j.ArraySlots = max(left, 1); left <= 0 && !started && (j.Blocked.Cause == "" || j.Blocked.Cause == sched.ArraySlots) {
-		j.Blocked = sched.Reason{Cause: sched.Unsupported, Text: fmt.Sprintf(
-			"its array's slot limit of %d is used up by starts that failed or were requeued, which this Torque counts as running for good; delete the array and submit the rest anew", t.limit)}
+	if reduced && t.limited {
+		left := t.limit - t.lost
+		if j.ArraySlots = max(left, 1); left <= 0 && !started && (j.Blocked.Cause == "" || j.Blocked.Cause == sched.ArraySlots) {
+			j.Blocked = sched.Reason{Cause: sched.Unsupported, Text: t.whyBlocked()}
+		}
 	}
 	return j
+}
+
+func (t slotTerms) whyBlocked() string {
+	const used = "used up by starts that failed or were requeued, which this Torque counts as running"
+	switch t.certainty {
+	case limitAssumed:
+		return fmt.Sprintf("its array may have a slot limit of %d, %s for good; one more start could leak cores, so delete the array and submit the rest anew", t.limit, used)
+	case lostForNow:
+		return fmt.Sprintf("its array's slot limit of %d is %s; qrls on the array has Torque count again, and lanai will then find that out", t.limit, used)
+	default:
+		return fmt.Sprintf("its array's slot limit of %d is %s for good; delete the array and submit the rest anew", t.limit, used)
+	}
 }
 
 // mayMeetSlotLimit reports whether the server might refuse the start for a slot limit that lanai does not know of.
@@ -138,9 +195,9 @@ func (a *attempt) mayMeetSlotLimit() bool {
 	return a.job.Array != "" && (a.cluster.hidesSlotLimits || a.job.slotTerms.lost > 0)
 }
 
-// noteSlots changes what the Driver knows of the job's array, where the server keeps slots.
+// noteSlots changes what the Driver knows of the job's array.
 func (a *attempt) noteSlots(change func(*slotEvidence)) {
-	if a.job.Array == "" || !a.cluster.quirks.keepsSlots {
+	if a.job.Array == "" {
 		return
 	}
 	journal := a.driver.journal
@@ -169,18 +226,18 @@ func (a *attempt) learnFromRefusal(err error) {
 	a.noteSlots(func(e *slotEvidence) {
 		running += max(e.sent-a.sentBefore, 0)
 		e.limit, e.leastLost = int64(limit), max(e.leastLost, int64(limit)-running)
-		e.refusals++
+		e.refusals, e.refusedAt = e.refusals+1, a.driver.now()
 	})
 }
 
 // noteFailedStart takes in a start that did not succeed. The server takes the slot
 // before it turns to the MOMs, and may give up on those before it counts the start.
 func (a *attempt) noteFailedStart(ctx context.Context, err error, startCount int64) {
-	if a.job.Array == "" || !a.cluster.quirks.keepsSlots || errors.Is(err, pbsproto.ErrOutcomeUnknown) {
+	if a.job.Array == "" || errors.Is(err, pbsproto.ErrOutcomeUnknown) {
 		return
 	}
 	var unshown int64
-	if isAny(err, pbsproto.CodeMomUnreachable, pbsproto.CodeMomDown, pbsproto.CodeMomRejected, pbsproto.CodeSisterFailed) {
+	if a.cluster.quirks.keepsSlots && isAny(err, pbsproto.CodeMomUnreachable, pbsproto.CodeMomDown, pbsproto.CodeMomRejected, pbsproto.CodeSisterFailed) {
 		if s, err := fetchJob(ctx, a.client, a.job.ID); err == nil && s.startCount == startCount {
 			unshown = 1
 		}

@@ -56,7 +56,7 @@ func (r *Reader) assemble(s journalState) *Cluster {
 		Queues: r.assembleQueues(), Settled: r.settled(s.pending, now),
 	}
 	c.hidesSlotLimits = !c.quirks.showsSlotLimits && !holdsBeyondSlotLimits(r.server)
-	r.reviewArrays(c.quirks.keepsSlots)
+	r.reviewArrays(c.quirks, now)
 	r.assembleJobs(s.pending, now)
 	c.Jobs, c.Completed = r.live, r.completed
 	r.assembleNodes(c, s.hung)

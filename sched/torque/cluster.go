@@ -51,15 +51,16 @@ type Job struct {
 	// NoRequeue says why a job that was submitted as rerunnable must not be requeued.
 	NoRequeue string
 
-	order       jobOrder
-	slotTerms   slotTerms  // of its array, where the server keeps slots
-	leftGPUs    []rm.GPU   // the exec_gpus that a waiting job has kept from an earlier attempt
-	boundTo     string     // the first host of its earlier run, where it must start again
-	planned     bool       // its placement is the plan's, and the server may not know of it yet
-	interrupted bool       // this run was suspended, or has seen the server restart
-	resumed     sched.Time // when it was seen to go on after a suspension
-	resetGPUs   bool       // it asks for reseterr
-	disputed    bool       // the server has been seen to give its GPUs to another job
+	order        jobOrder
+	slotTerms    slotTerms  // of its array, once they matter
+	leftGPUs     []rm.GPU   // the exec_gpus that a waiting job has kept from an earlier attempt
+	boundTo      string     // the first host of its earlier run, where it must start again
+	planned      bool       // its placement is the plan's, and the server may not know of it yet
+	interrupted  bool       // this run was suspended, or has seen the server restart
+	resumed      sched.Time // when it was seen to go on after a suspension
+	askedNoLimit bool       // see asksNoSlotLimit
+	resetGPUs    bool       // it asks for reseterr
+	disputed     bool       // the server has been seen to give its GPUs to another job
 }
 
 // Node is a node with what only Torque needs to know of it.

@@ -29,6 +29,7 @@ type jobStatus struct {
 	routing, ranked, rerunnable, interactive         bool
 	substate, startCount, session                    int64
 	created, eligible, modified, after, start, ended sched.Time
+	askedNoLimit                                     bool
 	exitStatus                                       *int64
 	used                                             rm.Used
 	spec                                             request.Spec
@@ -107,6 +108,8 @@ func readJobStatus(o pbsproto.Object) jobStatus {
 			} else if !request.Derived(a.Resource) {
 				s.spec.Resources = append(s.spec.Resources, request.Setting{Name: a.Resource, Value: a.Value})
 			}
+		case "submit_args":
+			s.askedNoLimit = asksNoSlotLimit(a.Value)
 		case "x":
 			s.spec.Extension = strings.TrimPrefix(s.spec.Extension+";"+a.Value, ";")
 		case "node_exclusive":
@@ -238,7 +241,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 			Prologue: s.prologue, Interactive: s.interactive, StartCount: s.startCount, Starting: s.launching(),
 			Begun: s.session > 0, Used: s.used, Finished: finished, ExitStatus: s.exitStatus,
 		},
-		Depend: s.depend, GPUMode: a.Mode, order: orderOf(s.id), resetGPUs: a.Reset,
+		Depend: s.depend, GPUMode: a.Mode, order: orderOf(s.id), resetGPUs: a.Reset, askedNoLimit: s.askedNoLimit,
 	}
 	cameBack := s.exitStatus != nil && sentBack(*s.exitStatus)
 	// A job that is deleted while it waits to run again still shows the start and the

@@ -15,6 +15,8 @@ type quirks struct {
 	showsSlotLimits bool
 	// A start takes one of its array's slots for good, unless that run ends the job. See arrayslots.go.
 	keepsSlots bool
+	// A start that it refuses for a slot limit leaks its cores.
+	leaksAtSlotLimit bool
 	// It takes no count of cores on a node written NAME:ts, and refuses to be given one.
 	hasTimeSharedNodes bool
 	// It often fails to reach a healthy MOM, because it collides with its own source port.
@@ -29,6 +31,7 @@ func quirksOf(v pbsproto.Version) quirks {
 		stacksSharedJobs:   v.Major < 6,
 		mayNotKnowModes:    v.Major < 4,
 		showsSlotLimits:    v.Major >= 6,
+		leaksAtSlotLimit:   v.Major < 4,
 		keepsSlots:         v.Major < 6,
 		hasTimeSharedNodes: v.Major < 4,
 		givesUpOnMOMs:      v.Major < 4,

@@ -49,7 +49,9 @@ func (r *Reader) readJobs(ctx context.Context, whole bool) error {
 
 // query reads some jobs into the table, and calls seen, if it is given, with each one's id.
 func (r *Reader) query(ctx context.Context, q pbsproto.JobQuery, seen func(id string)) error {
-	q.Attrs = jobAttributes
+	if q.Attrs = jobAttributes; quirksOf(r.info.Version).leaksAtSlotLimit {
+		q.Attrs = append(slices.Clip(q.Attrs), "submit_args")
+	}
 	now, hidden := r.options.Now(), false
 	err := r.client.EachJob(ctx, q, func(o pbsproto.Object) {
 		if pbsproto.IsArray(o.Name) {

@@ -14,6 +14,8 @@ const (
 	mostByID = 64
 	// maxCachedRequests is how many parsed resource requests are kept, since most jobs repeat one.
 	maxCachedRequests = 4096
+	// slotsRecountedAfter is how long a refusal for a slot limit is heeded, where the server may count the slots afresh.
+	slotsRecountedAfter = 10 * time.Minute
 	// While the accounting log cannot be watched, it is tried at doubling intervals between these.
 	logRetryFirst = 100 * time.Millisecond
 	logRetryLast  = 5 * time.Second

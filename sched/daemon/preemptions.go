@@ -9,15 +9,6 @@ import (
 	"lanai/sched/store"
 )
 
-// LastGroup returns the group of a user's last stored run, or "".
-func (d *Daemon) LastGroup(ctx context.Context, user string) (string, error) {
-	run, err := d.store.LastRunOf(ctx, user)
-	if run == nil {
-		return "", err
-	}
-	return run.Job.Group, err
-}
-
 // Preempted records that a job was taken off its nodes for another.
 type Preempted struct {
 	Time sched.Time        `json:"time"`
