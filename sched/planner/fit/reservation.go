@@ -123,7 +123,7 @@ func (c *Classifier) reservationAccessOf(j *JobInfo) *reservationAccess {
 // admittedOn reports whether one of a node's reservations admits the job at some time in a window.
 func (x *NodeIndex) admittedOn(j *JobInfo, n *node, during sched.Window) bool {
 	return slices.ContainsFunc(n.reservations, func(i int) bool {
-		return j.reservations.admits[i] && slices.ContainsFunc(x.reservations[i].Windows, during.Overlaps)
+		return j.reservations.admits[i] && firstOverlap(x.reservations[i].Windows, during) >= 0
 	})
 }
 
@@ -133,9 +133,19 @@ func (x *NodeIndex) ReservationAgainst(j *JobInfo, nodeName string, during sched
 	from = sched.Never
 	for _, i := range x.nodes[x.byName[nodeName]].reservations {
 		r := &x.reservations[i]
-		if w := slices.IndexFunc(r.closed, during.Overlaps); !j.reservations.admits[i] && w >= 0 && r.closed[w].Start < from {
+		if w := firstOverlap(r.closed, during); !j.reservations.admits[i] && w >= 0 && r.closed[w].Start < from {
 			first, from = r.Reservation, r.closed[w].Start
 		}
 	}
 	return first, from
+}
+
+// firstOverlap returns the first of some windows, which are in order, that overlaps another, or -1.
+func firstOverlap(windows []sched.Window, during sched.Window) int {
+	for i := 0; i < len(windows) && windows[i].Start < during.End; i++ {
+		if windows[i].End > during.Start {
+			return i
+		}
+	}
+	return -1
 }

@@ -3,6 +3,7 @@ package fit
 import (
 	"slices"
 
+	"lanai/sched"
 	"lanai/sched/timeline"
 )
 
@@ -24,11 +25,34 @@ type restriction struct {
 // mostRestricted is how many restricted timelines a node remembers until it next changes.
 const mostRestricted = 8
 
+// freeDuring is freeFor where only one window of time matters. Most often no reservation
+// is in the job's way then, or one takes the whole node, and it returns nil. Neither needs
+// the restricted timeline, which is costly where a node has many reservations.
+func (p *Profile) freeDuring(j *JobInfo, id nodeID, during sched.Window) *timeline.Timeline {
+	np, n := &p.nodes[id], &p.index.nodes[id]
+	restricted := p.Naive || j.reservations.inside >= 0 || np.keepsUsersApart(j, n)
+	for _, i := range n.reservations {
+		if r := &p.index.reservations[i]; !p.Naive && !j.reservations.admits[i] && firstOverlap(r.closed, during) >= 0 {
+			if restricted = true; r.Each.IsZero() {
+				return nil
+			}
+		}
+	}
+	if restricted {
+		return p.freeFor(j, id, true)
+	}
+	return &np.free
+}
+
+func (np *nodeProfile) keepsUsersApart(j *JobInfo, n *node) bool {
+	return np.private > 0 || len(np.allocations) > 0 && j.privateOn(n)
+}
+
 // freeFor returns what is free on a node for one job. If confined, a job that names
 // a reservation gets no more than that reservation has left.
 func (p *Profile) freeFor(j *JobInfo, id nodeID, confined bool) *timeline.Timeline {
 	np, n := &p.nodes[id], &p.index.nodes[id]
-	usersApart := np.private > 0 || len(np.allocations) > 0 && j.privateOn(n)
+	usersApart := np.keepsUsersApart(j, n)
 	if !usersApart && len(n.reservations) == 0 {
 		return &np.free
 	}

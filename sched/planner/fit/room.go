@@ -32,8 +32,8 @@ func (p *Profile) room(j *JobInfo, pt *part, id nodeID, s *search) int64 {
 		return 0
 	}
 	if !s.ignoreReservations {
-		if less := p.freeFor(j, id, true); less != free {
-			if free = less; !free.Fits(during.Start, during.End, need) {
+		if less := p.freeDuring(j, id, during); less != free {
+			if free = less; free == nil || !free.Fits(during.Start, during.End, need) {
 				return 0
 			}
 		}
