@@ -49,7 +49,7 @@ const (
 	MaxUnlikeParts = 256
 )
 
-// OutOfBounds says which limit on one request it passes, or returns "".
+// OutOfBounds says which of those limits the request exceeds, or returns "".
 func (r *Request) OutOfBounds() string {
 	if len(r.Parts) == 0 || len(r.Parts) > MaxParts {
 		return fmt.Sprintf("a request must have from 1 to %d parts", MaxParts)
@@ -92,7 +92,7 @@ func (r *Request) Total() Resources {
 	return total
 }
 
-// Hostcount returns the fewest hosts that the request names outright.
+// Hostcount returns how many hosts the request asks for. A packed part counts as one.
 func (r *Request) Hostcount() int64 {
 	var hosts int64
 	for i := range r.Parts {

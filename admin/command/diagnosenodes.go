@@ -1,13 +1,10 @@
 package command
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"lanai/sched"
 	"lanai/sched/report"
-	"lanai/sched/units"
 )
 
 type nodeTable struct {
@@ -107,68 +104,4 @@ func groupNodes(nodes []*report.Node, key func(*report.Node) string) []*nodeGrou
 		}
 	}
 	return groups
-}
-
-type partitionTable struct {
-	heading
-	Partitions []*nodeGroup `json:"partitions"`
-}
-
-func diagnosePartitions(r *request, o diagnoseOptions) (result, error) {
-	for _, name := range o.names {
-		if _, err := r.partition(name); err != nil {
-			return nil, err
-		}
-	}
-	nodes := r.rows.Nodes("")
-	groups := append(groupNodes(nodes, func(*report.Node) string { return report.AllPartitions }), groupNodes(nodes, (*report.Node).PartitionName)...)
-	return &partitionTable{Partitions: slices.DeleteFunc(groups, func(g *nodeGroup) bool { return !o.named(g.Name) })}, nil
-}
-
-func (t *partitionTable) text(p *printer) {
-	columns := units.Columns{-12, 10, 10, 7, 10, 7}
-	p.line("Displaying Partition Status")
-	p.blank()
-	p.tintedRow(bold, columns, "Partition", "Configured", "Up", "U/C", "Dedicated", "D/U")
-	p.blank()
-	section := func(title string, figures func(*nodeGroup) (all, up, dedicated int64)) {
-		p.line("%s%s", title, strings.Repeat("-", 61-len(title)))
-		for _, g := range t.Partitions {
-			all, up, dedicated := figures(g)
-			p.row(columns, g.Name, whole(all), whole(up), decimal(units.Percent(up, all), 2)+"%", whole(dedicated), decimal(units.Percent(dedicated, up), 2)+"%")
-		}
-	}
-	resource := func(title string, of func(sched.Resources) int64) {
-		section(title, func(g *nodeGroup) (_, _, _ int64) { return of(g.Configured), of(g.Working), of(g.Dedicated) })
-	}
-	section("NODE", func(g *nodeGroup) (_, _, _ int64) { return int64(len(g.Nodes)), g.Up, g.Active })
-	resource("PROC", func(r sched.Resources) int64 { return r.Cores })
-	resource("GPU", func(r sched.Resources) int64 { return r.GPUs })
-	resource("MEM", func(r sched.Resources) int64 { return megabytes(r.Memory) })
-}
-
-type hardwareTable struct {
-	heading
-	Kinds []*nodeGroup `json:"kinds"`
-}
-
-func diagnoseHardware(r *request, _ diagnoseOptions) (result, error) {
-	return &hardwareTable{Kinds: groupNodes(r.rows.Nodes(""), func(n *report.Node) string {
-		// Like nodes report slightly different amounts of memory.
-		kind := fmt.Sprintf("%s, %dgb", units.Count(n.Capacity.Cores, "core"), (n.Capacity.Memory+sched.GB/2)/sched.GB)
-		if n.Capacity.GPUs > 0 {
-			kind += ", " + units.Count(n.Capacity.GPUs, "GPU")
-		}
-		if model := n.GPUModel(); model != "" {
-			kind += " (" + model + ")"
-		}
-		return kind
-	})}, nil
-}
-
-func (t *hardwareTable) text(p *printer) {
-	p.table([]string{"Kind", "Nodes>", "Up>", "Active>", "ProcsUsed>", "GPUsUsed>", " Hosts"}, mapped(t.Kinds, func(g *nodeGroup) []string {
-		return indentLast([]string{g.Name, whole(len(g.Nodes)), whole(g.Up), whole(g.Active),
-			fmt.Sprintf("%d/%d", g.Dedicated.Cores, g.Working.Cores), fmt.Sprintf("%d/%d", g.Dedicated.GPUs, g.Working.GPUs), units.HostRanges(g.Nodes)})
-	}))
 }

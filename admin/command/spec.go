@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"lanai/admin"
-	"lanai/sched"
 )
 
 // specs lists the commands in the order of the help and the manual.
@@ -73,28 +72,6 @@ const many = -1
 // did part of its work, and neither when it has drawn its own screen.
 type action func(r *request, operands []string) (result, error)
 
-// A result is printed by its text method, or marshalled as JSON.
-type result interface {
-	text(p *printer)
-	head() *heading
-}
-
-// heading is embedded in every result. The tree fills it in after the action has run.
-type heading struct {
-	Time    sched.Time `json:"time"`
-	Notices []string   `json:"notices,omitempty"`
-}
-
-func (h *heading) head() *heading { return h }
-
-// message is the result of a command that has one thing to say.
-type message struct {
-	heading
-	Message string `json:"message"`
-}
-
-func (m *message) text(p *printer) { p.line("%s", m.Message) }
-
 func find(name string) *spec {
 	all := specs()
 	if i := slices.IndexFunc(all, func(s *spec) bool { return slices.Contains(s.names(), name) }); i >= 0 {
@@ -133,55 +110,4 @@ func Summary(name string) string {
 		return s.summary
 	}
 	return ""
-}
-
-// An invocation is a command with its flags declared.
-type invocation struct {
-	*spec
-	flags      *pflag.FlagSet
-	act        action
-	json, help bool
-}
-
-func (s *spec) invoke() *invocation {
-	in := &invocation{spec: s, flags: pflag.NewFlagSet(s.name, pflag.ContinueOnError)}
-	in.flags.SortFlags = false
-	in.flags.Usage = func() {}
-	in.act = s.define(in.flags)
-	in.flags.BoolVar(&in.json, "json", false, "print JSON")
-	shorthand := "h"
-	if in.flags.ShorthandLookup(shorthand) != nil {
-		shorthand = ""
-	}
-	in.flags.BoolVarP(&in.help, "help", shorthand, false, "print this help")
-	return in
-}
-
-func (in *invocation) parse(args []string) error {
-	if in.prepare != nil {
-		args = in.prepare(args)
-	}
-	if err := in.flags.Parse(args); err != nil {
-		return usageError{err}
-	}
-	switch operands := in.flags.Args(); {
-	case in.help:
-	case len(operands) < in.minOperands:
-		return usagef("%s needs %s", in.name, in.operands)
-	case in.maxOperands != many && len(operands) > in.maxOperands:
-		return usagef("unexpected argument %q", operands[in.maxOperands])
-	}
-	return nil
-}
-
-// oneOf returns which of some flags was given: none, or exactly one.
-func oneOf(flags *pflag.FlagSet, names ...string) (string, error) {
-	given := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !flags.Changed(name) })
-	switch len(given) {
-	case 0:
-		return "", nil
-	case 1:
-		return given[0], nil
-	}
-	return "", usagef("-%s and -%s cannot be used together", flags.Lookup(given[0]).Shorthand, flags.Lookup(given[1]).Shorthand)
 }

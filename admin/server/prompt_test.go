@@ -115,6 +115,7 @@ func TestPromptCompletes(t *testing.T) {
 		term.press("2\trole \tt\t\r", `["node02" "role" "admin" "two words"]`)
 		term.press("echo b\t\r", `["b"]`)
 		term.press("ec 1\x02\x02\t\r", `["1"]`)
+		term.press("echo \"tw\t\r", `["two words"]`)
 	})
 }
 

@@ -21,7 +21,8 @@ func (e *editor) onKey(line string, pos int, key rune) (newLine string, newPos i
 		return "", 0, false
 	}
 	start := strings.LastIndexByte(line[:pos], ' ') + 1
-	typed := line[start:pos]
+	// An opening quote is not part of the word. One that the word needs is put back with it.
+	typed := strings.TrimLeft(line[start:pos], `"'`)
 	words, err := wire.SplitWords(line[:start])
 	if err != nil {
 		return "", 0, false

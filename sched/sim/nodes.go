@@ -3,6 +3,8 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -163,4 +165,43 @@ func (c *collector) ignoreUncounted() {
 	if asked {
 		c.note("Requests for memory are ignored, since no node has a size (mem= in --nodes).")
 	}
+}
+
+// inventedLoad is how busy the jobs keep a cluster that is made up for them.
+const inventedLoad = 0.7
+
+// inventNodes makes up a cluster for a CSV, which names none.
+func (t *table) inventNodes() error {
+	node := sched.Resources{Cores: 64}
+	var coreSeconds, gpuSeconds float64
+	models := map[string]bool{}
+	first, last := sched.Never, sched.Time(0)
+	for i, j := range t.Jobs {
+		w := t.asked[i]
+		if w.total.GPUs > 0 {
+			node.GPUs = max(node.GPUs, 8, pieces(w.total.GPUs, w.nodes))
+		}
+		node.Cores = max(node.Cores, pieces(w.cores(), w.nodes))
+		coreSeconds += float64(w.cores()) * float64(j.Run)
+		gpuSeconds += float64(w.total.GPUs) * float64(j.Run)
+		first, last = min(first, j.Submitted), max(last, j.Run.After(j.Submitted))
+		for _, model := range j.Request.Features {
+			models[model] = true
+		}
+	}
+	if len(models) > 1 {
+		return fmt.Errorf("the jobs ask for several GPU models, so give the cluster, as in --nodes %s:model=%.40s",
+			nodesExample, slices.Min(slices.Collect(maps.Keys(models))))
+	}
+	busy := max(coreSeconds/float64(node.Cores), ratio(gpuSeconds, float64(node.GPUs))) / float64(last-first)
+	count := int64(min(math.Ceil(busy/inventedLoad), MaxNodes))
+	for _, w := range t.asked {
+		count = max(count, min(w.hosts(node), MaxNodes))
+	}
+	for i := range count {
+		t.Nodes = append(t.Nodes, &sched.Node{Name: fmt.Sprintf("node%03d", i+1), Capacity: node, GPUModels: slices.Collect(maps.Keys(models))})
+	}
+	t.note("A CSV names no cluster, so one is made up that holds the largest job and is at most %.0f%% busy: --nodes %d:ppn=%d:gpus=%d. Give your own.",
+		100*inventedLoad, count, node.Cores, node.GPUs)
+	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -16,8 +15,6 @@ import (
 
 	"lanai/admin/client"
 	"lanai/admin/server"
-	"lanai/sched"
-	"lanai/sched/daemon"
 )
 
 const keyName = "id_ed25519"
@@ -58,20 +55,4 @@ func (c *Cluster) Login(server *server.Server) (remote client.Remote, sshLine st
 	}
 	remote = client.Remote{Host: address, Signer: c.signer, HostKey: server.HostKey()}
 	return remote, fmt.Sprintf("ssh -F %s -p %s admin@%s", config, port, host), err
-}
-
-// Tour says what to try first.
-func Tour(v *daemon.View, sshLine string) string {
-	job := "JOB"
-	if i := slices.IndexFunc(v.Plan.Waiting, func(w sched.Wait) bool { return w.Promise != 0 }); i >= 0 {
-		job = sched.ShortID(v.Plan.Waiting[i].Job.ID)
-	}
-	return fmt.Sprintf(`
-This cluster is simulated; the scheduler is real. Ctrl-D leaves. Try:
-  top          the view above, live      checkjob %-5s why that job waits
-  showq        the queue, as in Maui     showgpus       sick and idle GPUs
-  diagnose -f  who is over their share   showplan       what starts when
-Or, from another terminal:
-  %s
-`, job, sshLine)
 }

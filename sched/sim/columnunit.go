@@ -2,8 +2,8 @@ package sim
 
 import "fmt"
 
-// doubt is a way in which the numbers of a column whose name gives no unit may not
-// be seconds. No one cell shows that, so the whole column is judged.
+// A column whose name gives no unit is read as seconds, but a spreadsheet may have saved
+// days there. A doubt recognises such a column. No one cell shows it, so all are judged together.
 type doubt struct {
 	suspect func(cell string) bool
 	part    float64 // the column is refused if at least this part of its cells is suspect

@@ -1,0 +1,64 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"lanai/conf"
+	"lanai/sched"
+)
+
+// Variant is a configuration to try.
+type Variant struct {
+	Name   string
+	Config *conf.Config
+}
+
+// Run is a trace replayed under one variant.
+type Run struct {
+	Config string `json:"config"`
+	*Result
+	Refusals []Refusal `json:"refusals"` // the commonest first
+	Warnings []string  `json:"warnings"`
+}
+
+// Refusal counts the jobs that cannot run for one reason.
+type Refusal struct {
+	Why   string `json:"why"`
+	Jobs  int    `json:"jobs"`
+	First string `json:"first_job"`
+}
+
+// Replay runs a trace under the variant's policy and node settings.
+func (v Variant) Replay(ctx context.Context, trace *Trace, options Options) (*Run, error) {
+	nodes, hosts := make([]*sched.Node, len(trace.Nodes)), make([]string, len(trace.Nodes))
+	for i, n := range trace.Nodes {
+		configured := *n
+		v.Config.ApplyNode(&configured)
+		nodes[i], hosts[i] = &configured, n.Name
+	}
+	result, err := Replay(ctx, trace.Jobs, nodes, v.Config.Policy, options)
+	if err != nil {
+		return nil, err
+	}
+	warnings := append(append([]string{}, v.Config.Warnings...), v.Config.UnknownHosts(hosts)...)
+	return &Run{Config: v.Name, Result: result, Refusals: refusals(result.Outcomes), Warnings: warnings}, nil
+}
+
+func refusals(outcomes []Outcome) []Refusal {
+	list, index := []Refusal{}, map[string]int{}
+	for i := range outcomes {
+		o := &outcomes[i]
+		if o.Fate != CannotRun {
+			continue
+		}
+		if _, known := index[o.Reason]; !known {
+			index[o.Reason] = len(list)
+			list = append(list, Refusal{Why: o.Reason, First: o.Job.ID})
+		}
+		list[index[o.Reason]].Jobs++
+	}
+	slices.SortStableFunc(list, func(a, b Refusal) int { return cmp.Compare(b.Jobs, a.Jobs) })
+	return list
+}
