@@ -16,6 +16,7 @@ type cluster interface {
 
 	submit(s submission) (id string, err error)
 	alter(j *job, change pbsproto.Attr) error
+	move(j *job, queue string) error
 	command(j *job, c command) error
 
 	faults() []fault

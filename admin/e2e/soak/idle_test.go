@@ -20,7 +20,7 @@ func (c *idleRoom) check(h *history, report reporter) {
 	// A start that fails on one of its nodes may close the others for a short while.
 	patience := max(h.grace()+h.step, 20)
 	for _, r := range h.inState("Q") {
-		if r.badPrologue || r.parked || h.within(longestBackoff, r.triedAt) && h.failedLately(r) || h.claims.starting[r.id] && h.slowStarts() || h.lostSlot(r) {
+		if r.badPrologue || r.parked || h.within(longestBackoff, r.triedAt) && h.failedLately(r) || h.claims.starting[r.id] && h.slowStarts() || h.mayLackSlot(r) {
 			continue
 		}
 		if hosts := h.roomFor(r); hosts != nil {
@@ -34,12 +34,21 @@ func (c *idleRoom) check(h *history, report reporter) {
 // failedLately tells a job whose latest start failed from one that was requeued while it ran.
 func (h *history) failedLately(r *record) bool { return r.run() == nil || !r.run().scriptRan }
 
-// lostSlot reports whether Torque may refuse a job for its array's slot limit although
-// a slot is free. Before 6.1, an element that goes back to the queue never gives up its slot.
-func (h *history) lostSlot(r *record) bool {
-	return h.slotLimits[r.array()] > 0 && slices.ContainsFunc(h.order, func(element *record) bool {
-		return element.array() == r.array() && (element.starts > 1 || element.starts == 1 && !element.holdsNodes() && element.ended == 0)
-	})
+// mayLackSlot reports whether Torque may refuse a job for its array's slot limit. It
+// counts every start of an element until that start ends the job, so one that fails
+// or is requeued may keep its slot for good.
+func (h *history) mayLackSlot(r *record) bool {
+	var used int64
+	for _, element := range h.order {
+		if element.array() != r.array() {
+			continue
+		}
+		if used += element.starts; element.starts > 0 && element.ended > 0 {
+			used--
+		}
+	}
+	limit := h.slotLimits[r.array()]
+	return limit > 0 && used >= limit
 }
 
 // roomFor returns nodes on which a waiting job could surely start now, or nil.

@@ -84,6 +84,11 @@ func (c *realTorque) alter(j *job, change pbsproto.Attr) error {
 	return err
 }
 
+func (c *realTorque) move(j *job, queue string) error {
+	_, err := c.run(j.user, "", "qmove", queue, j.id)
+	return err
+}
+
 func (c *realTorque) command(j *job, name command) error {
 	user := j.user
 	if name == qrerun {

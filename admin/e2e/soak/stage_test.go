@@ -53,7 +53,7 @@ func (s *stage) expect(text string) {
 }
 
 func waitingJob(id, user string, cores int64) *job {
-	return &job{id: id, user: user, queue: "batch", state: "Q", request: request{nodes: 1, ppn: cores, walltime: 600}}
+	return &job{id: id, user: user, state: "Q", request: request{queue: "batch", nodes: 1, ppn: cores, walltime: 600}}
 }
 
 func runningJob(id, user, host string, cores int64) *job {

@@ -64,6 +64,8 @@ func (c *standIn) submit(s submission) (string, error) {
 
 func (c *standIn) alter(j *job, change pbsproto.Attr) error { return c.server.Alter(j.id, change) }
 
+func (c *standIn) move(j *job, queue string) error { return c.server.Move(j.id, queue) }
+
 func (c *standIn) command(j *job, name command) error {
 	return map[command]func(string) error{
 		qdel: c.server.Delete, qhold: c.server.Hold, qrls: c.server.Release, qrerun: c.server.Rerun,

@@ -21,8 +21,8 @@ type node struct {
 
 // job is a job as the server shows it.
 type job struct {
-	id, user, queue string
-	state           string // the letter that qstat shows
+	id, user string
+	state    string // the letter that qstat shows
 	request
 	badPrologue bool
 	parked      bool // it names a reservation that does not exist
@@ -39,7 +39,7 @@ type request struct {
 	nodes, ppn, gpusPerNode, pmem int64
 	walltime                      seconds
 	exclusive                     bool
-	qos                           string
+	queue, account, qos           string
 }
 
 func (j *job) holdsNodes() bool { return j.state == "R" || j.state == "S" || j.state == "E" }
@@ -88,17 +88,18 @@ func readJobs(ctx context.Context, c *pbsproto.Client) ([]*job, error) {
 	return nil, errors.New("the jobs never stop changing")
 }
 
-var jobAttrs = strings.Fields(`Job_Owner queue job_state Resource_List start_count start_time comp_time
+var jobAttrs = strings.Fields(`Job_Owner Account_Name queue job_state Resource_List start_count start_time comp_time
 	exit_status substate exec_host exec_gpus`)
 
 func parseJob(o pbsproto.Object) *job {
 	resource := func(name string) string { return o.Resource("Resource_List", name) }
 	nodes := resource("nodes")
 	j := &job{
-		id: o.Name, queue: o.Get("queue"), state: o.Get("job_state"),
+		id: o.Name, state: o.Get("job_state"),
 		request: request{
 			nodes: numberAfter("", nodes), ppn: numberAfter("ppn=", nodes), gpusPerNode: numberAfter("gpus=", nodes),
-			pmem: numberAfter("", resource("pmem")), exclusive: resource("naccesspolicy") == "singlejob", qos: resource("qos"),
+			pmem: numberAfter("", resource("pmem")), exclusive: resource("naccesspolicy") == "singlejob",
+			queue: o.Get("queue"), account: o.Get("Account_Name"), qos: resource("qos"),
 		},
 		badPrologue: resource("prologue") != "", parked: resource("advres") == noSuchReservation,
 		starts: number(o.Get("start_count")), started: number(o.Get("start_time")), ended: number(o.Get("comp_time")),

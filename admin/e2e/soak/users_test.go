@@ -41,6 +41,8 @@ var habits = []habit{
 	{"park", 0.02, (*users).submitParked},
 	{"alter-waiting", 0.15, (*users).alterWaiting},
 	{"alter-running", 0.1, (*users).alterRunning},
+	{"alter-text", 0.08, (*users).alterText},
+	{"move", 0.04, (*users).move},
 	{"hold", 0.08, func(u *users) error { return u.command("QR", qhold) }},
 	{"release", 0.2, func(u *users) error { return u.command("H", qrls) }},
 	{"requeue", 0.05, func(u *users) error { return u.command("R", qrerun) }},
@@ -196,6 +198,17 @@ func (u *users) alterRunning() error {
 		pbsproto.SetResource("pmem", "64mb"),
 		pbsproto.SetResource("walltime", "0"),
 	}))
+}
+
+// alterText puts odd text into a field of a job that is already in the queue.
+func (u *users) alterText() error {
+	field := pick(u.rng, []string{"Job_Name", "Account_Name", "Mail_Users", "Variable_List", "job_arguments"})
+	return u.alter("QR", pbsproto.Set(field, pick(u.rng, oddTexts)))
+}
+
+func (u *users) move() error {
+	queue := pick(u.rng, []string{"batch", "short"})
+	return u.onJob("Q", "qmove "+queue, func(j *job) error { return u.cluster.move(j, queue) })
 }
 
 // giveUp deletes a job that has been around for long, so that those that can never run do not fill the queue.
