@@ -19,6 +19,9 @@ type cluster interface {
 	move(j *job, queue string) error
 	command(j *job, c command) error
 
+	// takeSlotRefusals returns the jobs whose start has met their array's slot limit since the last call.
+	takeSlotRefusals() []string
+
 	faults() []fault
 	setFault(node string, f fault)
 }

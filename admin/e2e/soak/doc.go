@@ -1,10 +1,11 @@
 // Package soak is a long seeded run of the scheduler among selfish and careless
 // users and flaky nodes. It holds only tests.
 //
-// After every step a checker looks for double allocation, broken limits, wrong
-// charges, broken promises, and idle room beside a job that fits. It takes the
-// truth from the server's status and does its own arithmetic. From lanai it takes
-// only claims: the promises, the delays that were logged, and the usage.
+// After every step a checker looks for double allocation, leaked cores, broken
+// limits, wrong charges, broken promises, starts that the server was sure to refuse,
+// and idle room beside a job that fits. It takes the truth from the server's status
+// and does its own arithmetic. From lanai it takes only claims: the promises, the
+// delays that were logged, and the usage.
 //
 // By default the run takes a fixed number of steps on the stand-in, whose clock
 // moves only between steps. Longer runs, and runs on real Torque (see package

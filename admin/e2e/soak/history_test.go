@@ -15,6 +15,9 @@ type observation struct {
 	jobs   []*job
 	faults map[string]fault
 	claims *claims // nil while lanai is stopped
+
+	coresKeptFor map[string][]string // the jobs that each node's status names
+	refusedSlot  []string            // jobs that met their array's slot limit since the previous observation
 }
 
 // claims are what lanai says. The checks test them, and do not rely on them.

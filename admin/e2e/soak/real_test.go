@@ -110,6 +110,9 @@ func (c *realTorque) run(user, input string, args ...string) (string, error) {
 	return strings.TrimSpace(string(out)), nil
 }
 
+// takeSlotRefusals returns none, since a real server tells only the client that it refuses.
+func (c *realTorque) takeSlotRefusals() []string { return nil }
+
 func (c *realTorque) faults() []fault {
 	return []fault{slowPrologue, failingPrologue, blackHole, offline}
 }

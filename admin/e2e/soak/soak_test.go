@@ -100,7 +100,7 @@ func newRound(t *testing.T, c cluster, seed uint64, preemption string) *round {
 		t.Cleanup(func() { must(t, file.Close()) })
 		r.journal.out = file
 	}
-	nodes, err := readNodes(t.Context(), r.client)
+	nodes, _, err := readNodes(t.Context(), r.client)
 	must(t, err)
 	s := newSite(c.pace(), nodes, preemption, c.now())
 	must(t, s.configureTorque(t.Context(), r.client))
@@ -114,6 +114,7 @@ func newRound(t *testing.T, c cluster, seed uint64, preemption string) *round {
 	r.checks = map[string]func(*history, reporter){
 		"allocation": checkAllocation, "limits": checkLimits, "charges": r.charges.check,
 		"promises": newPromises().check, "idle room": new(idleRoom).check,
+		"leaks": new(leaks).check, "array slots": newSlotRefusals().check,
 	}
 	return r
 }
@@ -167,9 +168,9 @@ func (r *round) observe(step int) {
 	var err error
 	o.jobs, err = readJobs(r.t.Context(), r.client)
 	must(r.t, err)
-	o.nodes, err = readNodes(r.t.Context(), r.client)
+	o.nodes, o.coresKeptFor, err = readNodes(r.t.Context(), r.client)
 	must(r.t, err)
-	o.now = r.cluster.now()
+	o.now, o.refusedSlot = r.cluster.now(), r.cluster.takeSlotRefusals()
 	r.history.add(o)
 	r.journal.noteChanges(r.history)
 

@@ -3,6 +3,7 @@ package soak
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,6 +19,8 @@ type standIn struct {
 	server *pbssim.Server
 	home   string
 	clock  atomic.Int64
+
+	hazardsSeen int
 }
 
 func newStandIn(t *testing.T, version string) *standIn {
@@ -89,14 +92,26 @@ func (c *standIn) setFault(node string, f fault) {
 	}))
 }
 
-// harm returns what the scheduler did that would damage a real server. It leaves
-// out what the users' commands can cause by racing with a start, and a GPU that
-// went to two jobs, which the allocation check reports unless it is undone.
-func (c *standIn) harm() (harm []pbssim.Hazard) {
-	for _, h := range c.server.Hazards() {
-		if h.Kind != pbssim.HazardIneligible && h.Kind != pbssim.HazardRunsAgain && h.Kind != pbssim.HazardDoubleGPU {
-			harm = append(harm, h)
+func (c *standIn) takeSlotRefusals() (ids []string) {
+	hazards := c.server.Hazards()
+	for _, h := range hazards[c.hazardsSeen:] {
+		if h.Kind == pbssim.HazardSlotLimit {
+			ids = append(ids, h.Object)
 		}
 	}
-	return harm
+	c.hazardsSeen = len(hazards)
+	return ids
+}
+
+// harm returns what the scheduler did that would damage a real server.
+func (c *standIn) harm() []pbssim.Hazard {
+	return slices.DeleteFunc(c.server.Hazards(), func(h pbssim.Hazard) bool {
+		switch h.Kind {
+		case pbssim.HazardIneligible, pbssim.HazardRunsAgain:
+			return true // users' commands cause these by racing with lanai's
+		case pbssim.HazardDoubleGPU, pbssim.HazardSlotLimit:
+			return true // the checks of allocation, array slots and leaks judge these
+		}
+		return false
+	})
 }

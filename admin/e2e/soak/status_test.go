@@ -52,17 +52,20 @@ func (j *job) array() string {
 	return ""
 }
 
-func readNodes(ctx context.Context, c *pbsproto.Client) ([]node, error) {
+var jobID = regexp.MustCompile(`[0-9]+(\[[0-9]+\])?\.head`)
+
+func readNodes(ctx context.Context, c *pbsproto.Client) (nodes []node, jobsOn map[string][]string, err error) {
 	objects, err := c.Nodes(ctx)
-	var nodes []node
+	jobsOn = map[string][]string{}
 	for _, o := range objects {
+		jobsOn[o.Name] = jobID.FindAllString(o.Get("jobs"), -1)
 		state := o.Get("state")
 		nodes = append(nodes, node{
 			name: o.Name, cores: number(o.Get("np")), gpus: number(o.Get("gpus")),
 			memory: numberAfter("physmem=", o.Get("status")) >> 10, up: state == "free" || state == "job-exclusive",
 		})
 	}
-	return nodes, err
+	return nodes, jobsOn, err
 }
 
 // readJobs reads until two answers agree. A real server goes on working while it
