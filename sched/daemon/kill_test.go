@@ -5,7 +5,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -90,7 +89,6 @@ type killing struct {
 	kills, jobsEach int
 	submitHeld      func() (id string)
 	submit          func(resources string, runTime time.Duration)
-	tolerance       float64 // of usage, as a fraction
 }
 
 func TestKills(t *testing.T) {
@@ -123,7 +121,7 @@ func TestKillsOnRealTorque(t *testing.T) {
 		must(t, os.Symlink(l.Config().Home, filepath.Join(dir, "torque")))
 		var ids []string
 		killing{
-			dir: dir, lab: l.Dir, kills: *kills, jobsEach: 2, tolerance: 0.001,
+			dir: dir, lab: l.Dir, kills: *kills, jobsEach: 2,
 			submitHeld: func() string { return l.Qsub("bob", "true", "-h") },
 			submit: func(resources string, runTime time.Duration) {
 				ids = append(ids, l.Qsub("alice", fmt.Sprintf("echo $PBS_JOBID >>%s; sleep %.3f", journal, runTime.Seconds()), "-l", resources))
@@ -201,11 +199,24 @@ func (k killing) check(t *testing.T, held map[string]int64, reserved []string) {
 			t.Errorf("reservation %s was lost", name)
 		}
 	}
-	due, runs := loggedUsage(t, k.dir)
+	// Before 6.1 the log has the end of a job's script, and the status the later moment at
+	// which it gave up its cores. A job pays up to whichever lanai learns of first.
+	var least, most float64
+	logged := loggedRuns(t, k.dir)
+	for _, r := range logged {
+		start, end := r.Job.Started, r.End
+		if listed := v.Cluster.Job(r.Job.ID); listed != nil {
+			start, end = listed.Started, listed.Ended
+		}
+		cores := float64(r.Job.Placement.Total().Cores)
+		least += cores * float64(min(end, r.End)-max(start, r.Job.Started))
+		most += cores * float64(max(end, r.End)-min(start, r.Job.Started))
+	}
+	runs := len(logged)
 	_, total, err := d.Usage(ctx, sched.User, sched.Window{End: sched.Never})
-	t.Logf("%d kills, %d holds, %d reservations; charged %v core-seconds for %v jobs, and the log has %v for %d runs",
-		k.kills, len(held), len(reserved), total.CoreSeconds, total.Jobs, due, runs)
-	if err != nil || math.Abs(total.CoreSeconds-due) > k.tolerance*due || runs != jobs || total.Jobs != float64(jobs) {
-		t.Errorf("the charges and the log should agree on %d jobs: %v", jobs, err)
+	t.Logf("%d kills, %d holds, %d reservations; charged %v core-seconds for %v jobs, and Torque has %v to %v for %d runs",
+		k.kills, len(held), len(reserved), total.CoreSeconds, total.Jobs, least, most, runs)
+	if err != nil || total.CoreSeconds < least || total.CoreSeconds > most || runs != jobs || total.Jobs != float64(jobs) {
+		t.Errorf("the charges and Torque should agree on %d jobs: %v", jobs, err)
 	}
 }
