@@ -30,6 +30,8 @@ var workloads = []struct {
 	{"unlike-parts", 8, func(d dice, n int) { manyParts(d, 200, n, func(i int) int64 { return int64(32 - i) }) }},
 	{"parts-on-the-same-nodes", 50, partsOnTheSameNodes},
 	{"users-kept-apart", 500, usersKeptApart},
+	{"sizes-that-do-not-compare", 500, sizesThatDoNotCompare},
+	{"jobs-past-a-waiting-limit", 500, jobsPastAWaitingLimit},
 	{"preemptors", 300, func(d dice, n int) { hopelessPreemptors(d, n, 1) }},
 	{"preemptors-of-two-parts", 300, func(d dice, n int) { hopelessPreemptors(d, n, 2) }},
 	{"reservations-of-nodes", 100, func(d dice, n int) { manyReservations(d, n, sched.Resources{}, "nobody") }},
@@ -118,6 +120,40 @@ func usersKeptApart(d dice, users int) {
 	}
 	for i := range users {
 		d.add(s, fmt.Sprint("u", i), "batch", nil, task(1))
+	}
+	planTwice(p, s)
+}
+
+// sizesThatDoNotCompare has jobs that each want more memory than the last, for less time, so none rules out another.
+func sizesThatDoNotCompare(d dice, jobs int) {
+	s := fullCluster(10)
+	most := task(1)
+	most.Task.Memory = 63 * sched.GB
+	for _, n := range s.Nodes {
+		d.add(s, "bob", "batch", n, most)
+	}
+	for i := range jobs {
+		part := task(1)
+		part.Task.Memory = 2*sched.GB + sched.Bytes(i)*sched.MB
+		d.add(s, "ann", "batch", nil, part)
+		s.Jobs[len(s.Jobs)-1].Request.Walltime = sched.Day - sched.Duration(i)
+	}
+	planTwice(sched.DefaultPolicy(), s)
+}
+
+// jobsPastAWaitingLimit has a user with none of her jobs in line, as another's has filled their group's limit.
+func jobsPastAWaitingLimit(d dice, jobs int) {
+	p, s := sched.DefaultPolicy(), fullCluster(jobs/10)
+	one := sched.Limits{WaitingJobs: sched.Limit(1)}
+	p.Rules[sched.Credential{Kind: sched.Group, Name: "staff"}] = &sched.Rule{Limits: one}
+	p.Rules[sched.Credential{Kind: sched.User, Name: "ann"}] = &sched.Rule{Limits: one, Priority: new(int64(-100_000))}
+	s.Reservations = []*sched.Reservation{{Name: "r", Nodes: []string{"n0"}, Windows: []sched.Window{{Start: monday, End: monday + 60}}}}
+	for _, n := range s.Nodes {
+		d.add(s, "bob", "batch", n, task(32))
+	}
+	d.add(s, "bob", "batch", nil, task(1))
+	for range jobs {
+		d.add(s, "ann", "batch", nil, task(1))
 	}
 	planTwice(p, s)
 }

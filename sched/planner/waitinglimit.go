@@ -15,7 +15,7 @@ func (c *cycle) limitWaitingJobs() {
 	}
 	for _, at := range c.line {
 		w := &c.candidates[at.candidate]
-		if !w.competes() || c.wouldClog(w) {
+		if !w.competes() {
 			continue
 		}
 		for i := 0; !w.promised && i < len(w.Limits); i++ {
@@ -23,10 +23,13 @@ func (c *cycle) limitWaitingJobs() {
 				w.reason, w.unseen, c.someUnseen = sched.Reason{Cause: sched.AtLimit, Text: l.WaitingText}, true, true
 			}
 		}
+		if w.unseen || c.wouldClog(w) {
+			continue
+		}
 		// Preemptors may keep a preemptible job waiting for good, so after a day it
 		// stops keeping other kinds of job out of the line.
 		stalled := w.Owner.Preemptible && w.Job.Age(c.now) >= starving
-		for i := 0; !w.unseen && i < len(w.Limits); i++ {
+		for i := range w.Limits {
 			if line := c.lineAt(&w.Limits[i]); stalled {
 				line.stalled++
 			} else {

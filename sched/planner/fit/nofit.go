@@ -96,7 +96,11 @@ func (c *NoFitCache) add(p *Profile, j *JobInfo, tasks int64) {
 	}
 	size.tasks = tasks
 	known := c.failuresLike(p, j)
-	*known = append(slices.DeleteFunc(*known, func(o noFit) bool { return size.rulesOut(&o) }), size)
+	*known = slices.DeleteFunc(*known, func(o noFit) bool { return size.rulesOut(&o) })
+	// Sizes that do not compare would make the list as long as the queue. Once it is longer than
+	// the list of nodes it costs more than the search that it saves, so the last entry gives way.
+	const keptOnAnyCluster = 32
+	*known = append((*known)[:min(len(*known), len(j.class.usable)+keptOnAnyCluster)], size)
 }
 
 // Forget empties the cache.
