@@ -71,7 +71,10 @@ func (c *cycle) tryPreempting(w *candidate, p *preemption) {
 		p.cleared.Cancel(w.info(), w.booking)
 		p.noFit.Forget()
 	}
-	if p.cleared.HasRoom(w.info(), handover.After(c.now), &p.noFit) {
+	// A preemptor that its limits stop must cost no effort either. It would do so in
+	// every cycle, and those behind it would never have their turn.
+	start := handover.After(c.now)
+	if p.cleared.HasRoom(w.info(), start, &p.noFit) && (!w.limited || p.cleared.FitAt(w.info(), start, fit.Soft) != nil) {
 		p.effort += len(p.victims)
 		gone := c.makeRoom(w, p.victims)
 		p.victims = slices.DeleteFunc(p.victims, func(j *fit.JobInfo) bool { return gone[j] })
