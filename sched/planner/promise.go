@@ -67,12 +67,12 @@ func (c *cycle) countPromise(w *candidate, n int) {
 	case c.indefinite(w.booking.Start):
 	case w.atLimit:
 		pool.starvedAtLimits += n
+	case c.isDistant(w.booking):
+		pool.distant += n
 	case w.starved && w.Owner.Preemptible:
 		pool.passedOverPreemptible += n
 	case w.starved:
 		pool.passedOver += n
-	case c.isDistant(w.booking):
-		pool.distant += n
 	default:
 		pool.promised += n
 	}
