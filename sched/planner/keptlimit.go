@@ -61,7 +61,7 @@ func (c *cycle) firstAtALimit(w *candidate) bool {
 func (c *cycle) keepLimitsReached(w *candidate) (atLimit bool) {
 	for i := range w.Limits {
 		if l := &w.Limits[i]; c.isAt(w, l) {
-			if atLimit = true; c.lineAt(l).keeper == nil && c.keep(w, l) {
+			if atLimit = true; c.lineAt(l).keeper == nil && c.keep(w, l, c.limitsAllow(w)) {
 				c.lineAt(l).keeper = w
 				c.lineAt(l).noteFirst(w)
 			}
@@ -71,27 +71,44 @@ func (c *cycle) keepLimitsReached(w *candidate) (atLimit bool) {
 }
 
 // keepOtherLimits keeps the rest of a job's limits too, so that they do not fill while it waits.
+// For a job that waits only for nodes, that is from when those have room. Keeping them from now
+// would shut out all who share the limits for as long as the nodes are busy.
 func (c *cycle) keepOtherLimits(w *candidate) {
+	start := c.limitsAllow(w)
+	if len(w.kept) == 0 && start < sched.Never {
+		b := c.profile.Earliest(w.WithoutHeadroom(), c.foreseeable(), fit.Soft)
+		if b == nil {
+			return
+		}
+		start = b.Start
+	}
 	for i := range w.Limits {
-		if l := &w.Limits[i]; !l.IsLicence() && c.lineAt(l).keeper != w && c.lineAt(l).otherKeeper == nil && c.keep(w, l) {
+		if l := &w.Limits[i]; !l.IsLicence() && c.lineAt(l).keeper != w && c.lineAt(l).otherKeeper == nil && c.keep(w, l, start) {
 			c.lineAt(l).otherKeeper = w
 		}
 	}
 }
 
-// keep sets a job's part of one limit aside from the time when all of them allow it to start, if there is one.
-func (c *cycle) keep(w *candidate, l *fit.Limit) bool {
-	kept := fit.KeptLimit{Job: w.info(), Limit: l, Start: sched.Never}
-	if len(w.kept) > 0 {
-		kept.Start = w.kept[0].Start
-	} else if !c.crowdedOut(w.info()) {
-		kept.Start = c.profile.LimitsAllow(w.info(), c.now, fit.Soft)
+// limitsAllow returns when all of a job's limits allow it to start, or Never if nothing is to be kept for it.
+func (c *cycle) limitsAllow(w *candidate) sched.Time {
+	switch {
+	case len(w.kept) > 0:
+		return w.kept[0].Start
+	case c.crowdedOut(w.info()):
+		return sched.Never
 	}
-	if kept.Start < sched.Never {
-		w.kept = append(w.kept, kept)
-		c.profile.Keep(kept)
+	return c.profile.LimitsAllow(w.info(), c.now, fit.Soft)
+}
+
+// keep sets a job's part of one limit aside from a time, unless that is Never.
+func (c *cycle) keep(w *candidate, l *fit.Limit, start sched.Time) bool {
+	if start >= sched.Never {
+		return false
 	}
-	return kept.Start < sched.Never
+	kept := fit.KeptLimit{Job: w.info(), Limit: l, Start: start}
+	w.kept = append(w.kept, kept)
+	c.profile.Keep(kept)
+	return true
 }
 
 func (c *cycle) releaseKeptLimits(w *candidate) {

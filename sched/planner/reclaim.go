@@ -26,7 +26,8 @@ func (c *cycle) reclaimFor(w *candidate, pool *poolState) {
 		theirs, its := c.jobs.owners[other.Owner.ID].sharers[kind], w.owner.sharers[kind]
 		return theirs != nil && its != nil && theirs.Credential == its.Credential
 	}
-	if b := c.profile.EarliestApartFrom(w.info(), c.foreseeable(), fit.Soft, sharesWithIt); b != nil {
+	// If there is room now, the job waits only for the headroom of idle GPUs, and draining would not help.
+	if b := c.profile.EarliestApartFrom(w.info(), c.foreseeable(), fit.Soft, sharesWithIt); b != nil && b.Start > c.now {
 		c.releaseKeptLimits(w)
 		c.book(w, b)
 	}

@@ -69,7 +69,7 @@ func (c *cycle) keepPlaceFor(w *candidate, pool *poolState) bool {
 		return c.promise(w, pool)
 	}
 	// A job that queues behind another at a limit has no start in sight to keep the others for.
-	if starves && (!atLimit || len(w.kept) > 0) {
+	if starves && w.limited && (!atLimit || len(w.kept) > 0) {
 		c.keepOtherLimits(w)
 	}
 	return !atLimit

@@ -2,6 +2,7 @@ package fit
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"lanai/sched"
@@ -139,12 +140,22 @@ func (p *Profile) AddRunning(j *JobInfo) {
 // ExitGrace is how long a job that should have ended is given to go.
 const ExitGrace = sched.Minute
 
+// stuckAfter is how far past its walltime a job is no longer expected to go at any moment.
+const stuckAfter = sched.Hour
+
 // stay returns for how long a started job is expected to hold its resources.
 func (p *Profile) stay(j *JobInfo) sched.Window {
 	end, soon := j.Job.End(), ExitGrace.After(p.now)
-	// Only a preempted job is counted on to exit quickly. Others can take long over it.
-	if end <= p.now || j.Job.State == sched.Exiting && j.Owner.Preemptible && soon < end {
+	switch overrun := sched.Duration(p.now - end); {
+	case overrun >= stuckAfter:
+		// If it were always just about to end, the other nodes of a job that is promised its
+		// place would stay idle for good. So each time that it is still there, it gets as long again.
+		end = (stuckAfter << bits.Len64(uint64(overrun/stuckAfter))).After(end)
+	case overrun >= 0:
 		end = soon
+	case j.Job.State == sched.Exiting && j.Owner.Preemptible:
+		// Only a preempted job is counted on to exit quickly. Others can take long over it.
+		end = min(end, soon)
 	}
 	return sched.Window{Start: p.now, End: end}
 }
