@@ -23,8 +23,12 @@ func (c *clock) time() sched.Time { return sched.Time(c.now().Unix()) }
 
 // jump returns how far the clock has been set since the last call, or 0 for a small step.
 func (c *clock) jump() sched.Duration {
+	before, now, after := c.steady(), c.now(), c.steady()
+	if after-before >= time.Second {
+		return 0 // the process stalled between the readings, so they cannot be compared
+	}
 	last := c.origin
-	c.origin = c.now().Round(0).Add(-c.steady())
+	c.origin = now.Round(0).Add(-after)
 	if moved := c.origin.Sub(last); moved.Abs() >= leastJump {
 		return sched.Duration(moved.Round(time.Second) / time.Second)
 	}

@@ -73,6 +73,7 @@ type Daemon struct {
 	actions  *pendingActions
 	forced   forcedStarts
 	wanted   wantedStarts
+	foreign  foreignWatch
 	idleGPUs idleGPUSampler
 	pruner   pruner
 }

@@ -37,8 +37,10 @@ func (d *Daemon) observe(ctx context.Context) error {
 	// 3. Charge. The log is read again first, as it knows exactly when runs ended.
 	d.meter.Show(cluster)
 	d.readLog()
-	if newRuns := d.meter.Reconcile(d.triggers.changed); !d.options.Monitor {
-		d.starts.noticeForeign(newRuns)
+	for _, id := range d.meter.Reconcile(d.triggers.changed) {
+		if !d.options.Monitor && !d.starts.sent(id) && d.foreign.note(d.clock.steady()) {
+			d.log.Error("jobs are being started by something else; is another scheduler running?", "job", id)
+		}
 	}
 	if whole {
 		d.state.progress.Seen = seen

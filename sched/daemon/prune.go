@@ -11,8 +11,9 @@ import (
 // pruner removes, now and then, the stored state that is no longer needed.
 type pruner struct {
 	dueAt time.Duration // on the steady clock
-	// origin plus the steady clock is a time that has surely passed. Going by it keeps
-	// a wall clock that was set years ahead from throwing all history away.
+	// origin is the time of the last read before this process started. Only what has ended
+	// by origin plus the time since the start is removed. So a wall clock that is wrongly
+	// set years ahead does not throw all history away.
 	origin  sched.Time
 	missing map[string]bool // the jobs with controls that the server did not list last time
 }

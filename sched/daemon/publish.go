@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -37,30 +36,6 @@ func (p *publisher) publish(v *View) {
 	if last := p.latest.Swap(&publication{v, make(chan struct{})}); last != nil {
 		close(last.replaced)
 	}
-}
-
-func (d *Daemon) warnings() (list []string) {
-	if d.options.Monitor {
-		list = append(list, "Monitor mode: lanai starts nothing, and shows what it would do.")
-	} else if d.state.progress.Paused {
-		list = append(list, "Scheduling is paused; schedctl -r resumes it.")
-	}
-	if d.state.writeError != nil {
-		list = append(list, fmt.Sprintf("The state cannot be saved, so changes are refused: %v.", d.state.writeError))
-	}
-	if d.starts.otherScheduler() {
-		list = append(list, "Jobs are being started by something else: is another scheduler running?")
-	}
-	if closed := d.backoff.ClosedNodes(); len(closed) > 0 {
-		list = append(list, "Starts have failed on "+someOf(closed)+", so no jobs go there for now; checknode says why.")
-	}
-	if warning := d.meter.Warning(); warning != "" {
-		list = append(list, warning)
-	}
-	if keys := needRestart(d.options.Config, d.config); len(keys) > 0 {
-		list = append(list, "Restart lanai for the new "+strings.Join(keys, ", ")+" to take effect.")
-	}
-	return list
 }
 
 // View returns the last published cycle. It never waits.
@@ -98,13 +73,3 @@ func (p *publisher) view() *View {
 func (d *Daemon) Changed() <-chan struct{} { return d.views.changed() }
 
 func (p *publisher) changed() <-chan struct{} { return p.latest.Load().replaced }
-
-// someOf names the first few nodes, and counts the rest.
-func someOf(nodes []string) string {
-	const mostNamed = 10
-	text := strings.Join(nodes[:min(len(nodes), mostNamed)], ",")
-	if len(nodes) > mostNamed {
-		text += fmt.Sprintf(" and %d more", len(nodes)-mostNamed)
-	}
-	return text
-}

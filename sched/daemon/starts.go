@@ -3,7 +3,6 @@ package daemon
 import (
 	"log/slog"
 	"maps"
-	"slices"
 	"time"
 
 	"lanai/sched"
@@ -27,9 +26,7 @@ type starter struct {
 	// unanswered has an entry for each job that lanai has started. It is true until the result is in.
 	unanswered map[string]bool
 
-	// These are on the steady clock.
-	serverBusyUntil time.Duration
-	foreign         []time.Duration // the latest starts that lanai did not make
+	serverBusyUntil time.Duration // on the steady clock
 }
 
 // send returns at once. Each result comes back to the loop on its own, and then goes to also, unless that is nil.
@@ -107,29 +104,15 @@ func (s *starter) takeOutcome(r rm.Result) {
 	}
 }
 
+// sent reports whether lanai has started the job.
+func (s *starter) sent(id string) bool {
+	_, known := s.unanswered[id]
+	return known
+}
+
 // forgetGone forgets the starts of jobs that are over.
 func (s *starter) forgetGone(cluster *rm.Cluster) {
 	maps.DeleteFunc(s.unanswered, func(id string, underWay bool) bool { return !underWay && cluster.Gone(id) })
-}
-
-// noticeForeign takes in the jobs that have begun to run. Several that lanai did not
-// start point to a second scheduler, one that could not be found when lanai connected.
-func (s *starter) noticeForeign(ids []string) {
-	for _, id := range ids {
-		if _, ours := s.unanswered[id]; ours {
-			continue
-		}
-		warned := s.otherScheduler()
-		s.foreign = append(s.foreign, s.clock.steady())
-		s.foreign = slices.Delete(s.foreign, 0, max(len(s.foreign)-foreignStarts, 0))
-		if !warned && s.otherScheduler() {
-			s.log.Error("jobs are being started by something else; is another scheduler running?", "job", id)
-		}
-	}
-}
-
-func (s *starter) otherScheduler() bool {
-	return len(s.foreign) == foreignStarts && s.clock.steady()-s.foreign[0] < foreignSpan
 }
 
 func nodesOf(p sched.Placement) []string {

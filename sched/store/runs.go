@@ -39,8 +39,8 @@ type Run struct {
 	StartCount int64 `json:"start_count,omitempty"`
 	// Walltime is what the run began with. Job has the one in force, which may be longer.
 	Walltime sched.Duration `json:"walltime,omitempty"`
-	// Restart marks a run that went on from a checkpoint. The server shows an earlier start for it.
-	Restart bool `json:"restart,omitempty"`
+	// FromCheckpoint marks a run that went on from a checkpoint. The server shows an earlier start for it.
+	FromCheckpoint bool `json:"restart,omitempty"`
 	// Gone is when the server was first seen without this run, if nothing had told of its end.
 	Gone sched.Time `json:"gone,omitempty"`
 	// Unconfirmed marks a run that only the accounting log speaks of.

@@ -14,7 +14,7 @@ import (
 
 // act does something to one job, and has the next read look at it.
 func (d *Driver) act(id string, do func(*pbsproto.Client) error) error {
-	defer d.journal.touch(id)
+	defer d.shared.touch(id)
 	return d.quietly(do)
 }
 
@@ -66,7 +66,7 @@ func (d *Driver) Requeue(ctx context.Context, id string) error {
 		return s.mustBe(sched.Running)
 	}
 	return d.actIf(ctx, id, allowed, func(client *pbsproto.Client) error {
-		d.journal.update(func() { delete(d.journal.launched, id) })
+		d.shared.update(func() { delete(d.shared.launched, id) })
 		return rerun(ctx, client, id)
 	})
 }
@@ -124,7 +124,7 @@ func (d *Driver) Resume(ctx context.Context, id string) error {
 	}
 	return d.actIf(ctx, id, allowed, func(client *pbsproto.Client) error {
 		for _, g := range request.ParseGPUs(s.execGPUs) {
-			if others := d.journal.holders(g, id); len(others) > 0 {
+			if others := d.shared.holders(g, id); len(others) > 0 {
 				return fmt.Errorf("job %s is using its GPU %s", others[0], g)
 			}
 		}

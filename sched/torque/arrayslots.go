@@ -128,10 +128,10 @@ func (a *arraySlots) terms(e slotEvidence, q quirks, capped bool) slotTerms {
 
 // reviewArrays brings the terms of each changed array up to date, and has its elements shown afresh if they differ.
 func (r *Reader) reviewArrays(q quirks, now time.Time) {
-	r.journal.update(func() {
-		for name, e := range r.journal.arrays {
+	r.shared.update(func() {
+		for name, e := range r.shared.arrays {
 			if !q.keepsSlots && e.refusals > 0 && now.Sub(e.refusedAt).Abs() > slotsRecountedAfter {
-				r.journal.arrays[name], r.dirtyArrays[name] = slotEvidence{sent: e.sent}, true
+				r.shared.arrays[name], r.dirtyArrays[name] = slotEvidence{sent: e.sent}, true
 			}
 		}
 	})
@@ -140,8 +140,8 @@ func (r *Reader) reviewArrays(q quirks, now time.Time) {
 		a := r.arrays[name]
 		if a == nil || a.elements == 0 {
 			delete(r.arrays, name)
-			r.journal.update(func() { delete(r.journal.arrays, name) })
-		} else if t := a.terms(r.journal.slotEvidence(name), q, capped); t != a.shown {
+			r.shared.update(func() { delete(r.shared.arrays, name) })
+		} else if t := a.terms(r.shared.slotEvidence(name), q, capped); t != a.shown {
 			a.shown, differs[name] = t, true
 		}
 	}
@@ -200,12 +200,12 @@ func (a *attempt) noteSlots(change func(*slotEvidence)) {
 	if a.job.Array == "" {
 		return
 	}
-	journal := a.driver.journal
-	journal.update(func() {
-		e := journal.arrays[a.job.Array]
+	shared := a.driver.shared
+	shared.update(func() {
+		e := shared.arrays[a.job.Array]
 		change(&e)
-		journal.arrays[a.job.Array] = e
-		journal.dirty.arrays = append(journal.dirty.arrays, a.job.Array)
+		shared.arrays[a.job.Array] = e
+		shared.dirty.arrays = append(shared.dirty.arrays, a.job.Array)
 	})
 }
 

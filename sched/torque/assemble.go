@@ -49,7 +49,7 @@ func (p *assembler) shownJob(id string) *Job {
 }
 
 // assemble makes a Cluster of what has been read.
-func (r *Reader) assemble(s journalState) *Cluster {
+func (r *Reader) assemble(s driverStateCopy) *Cluster {
 	now := r.options.Now()
 	c := &Cluster{
 		Time: now, Server: readServer(r.server), site: r.site, quirks: quirksOf(r.info.Version),

@@ -37,7 +37,7 @@ type Cluster struct {
 
 // Server is what pbs_server says of itself.
 type Server struct {
-	GenericServer
+	RMServer
 	Scheduling     bool // whether it sends wake-up calls
 	ExclusiveOnUse bool // whether it gives each node to one job at a time
 }
@@ -45,7 +45,7 @@ type Server struct {
 // Job is a job with what only Torque needs to know of it. Its NativeState is one of
 // the letters Q, H, W, T, R, S, E and C, and its NativeHolds are any of u, o, s and l.
 type Job struct {
-	GenericJob
+	RMJob
 	Depend  string // the jobs that it waits for
 	GPUMode string
 	// NoRequeue says why a job that was submitted as rerunnable must not be requeued.
@@ -65,7 +65,7 @@ type Job struct {
 
 // Node is a node with what only Torque needs to know of it.
 type Node struct {
-	GenericNode
+	RMNode
 	// Unsupported says what, in Torque's settings for the node, keeps all jobs off it.
 	Unsupported string
 	Jobs        []string

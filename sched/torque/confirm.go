@@ -42,14 +42,14 @@ func (a *attempt) confirm(ctx context.Context, l launch) rm.Result {
 		if node, fault := a.shortOfGPUs(j); fault != nil {
 			return a.result(rm.Failed, a.undo(ctx, j, fault), node)
 		}
-		journal := a.driver.journal
-		journal.update(func() {
-			journal.serial++
+		shared := a.driver.shared
+		shared.update(func() {
+			shared.serial++
 			for _, g := range j.GPUs {
-				journal.granted[g] = grant{j.ID, journal.serial}
+				shared.granted[g] = grant{j.ID, shared.serial}
 			}
 			// A read that sees this serial must also read the job.
-			journal.dirty.jobs = append(journal.dirty.jobs, j.ID)
+			shared.dirty.jobs = append(shared.dirty.jobs, j.ID)
 		})
 	}
 	return a.result(rm.Started, nil)
@@ -57,15 +57,15 @@ func (a *attempt) confirm(ctx context.Context, l launch) rm.Result {
 
 // misplaced returns what is wrong with the GPUs that a job was given, and on which node.
 func (a *attempt) misplaced(ctx context.Context, j *Job) (node string, fault error) {
-	journal := a.driver.journal
+	shared := a.driver.shared
 	for _, g := range j.GPUs {
-		for _, id := range journal.holders(g, j.ID) {
+		for _, id := range shared.holders(g, j.ID) {
 			// It may have ended since. If that cannot be told, take it that it has not.
 			other, err := fetchJob(ctx, a.client, id)
 			if errors.Is(err, pbsproto.CodeUnknownJob) || err == nil && !other.uses(g) {
 				continue
 			}
-			journal.update(func() { journal.dirty.disputed = append(journal.dirty.disputed, id) })
+			shared.update(func() { shared.dirty.disputed = append(shared.dirty.disputed, id) })
 			return g.Node, fmt.Errorf("it was given %s, which job %s is using", g, id)
 		}
 		if n := a.cluster.Node(g.Node); n != nil && g.Index < len(n.GPUs) {

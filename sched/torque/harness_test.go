@@ -60,7 +60,7 @@ func (s *scheduler) refresh(ids ...string) *torque.Cluster {
 }
 
 func (s *scheduler) plan(c *torque.Cluster) *planner.Plan {
-	return planner.New(s.policy).Plan(c.Generic().Snapshot(), nil)
+	return planner.New(s.policy).Plan(c.ToRM().Snapshot(), nil)
 }
 
 func (s *scheduler) start(c *torque.Cluster, starts ...sched.Start) (results []rm.Result) {
@@ -133,8 +133,8 @@ func (s *scheduler) difference(c *torque.Cluster) string {
 		return plain
 	}
 	return cmp.Diff(
-		picture{forgetLimits(full.Jobs), full.Completed, full.Queues, full.Generic().Snapshot().Nodes},
-		picture{forgetLimits(c.Jobs), c.Completed, c.Queues, c.Generic().Snapshot().Nodes},
+		picture{forgetLimits(full.Jobs), full.Completed, full.Queues, full.ToRM().Snapshot().Nodes},
+		picture{forgetLimits(c.Jobs), c.Completed, c.Queues, c.ToRM().Snapshot().Nodes},
 		cmpopts.IgnoreUnexported(torque.Job{}), cmpopts.IgnoreFields(rm.Job{}, "Used", "Begun"),
 		cmpopts.IgnoreFields(sched.Node{}, "Load"), cmpopts.EquateEmpty())
 }

@@ -236,7 +236,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 	}
 	finished := s.letter == "C"
 	j := &Job{
-		GenericJob: rm.Job{
+		RMJob: rm.Job{
 			Job: core, NativeState: s.letter, NativeHolds: s.holds, Comment: s.comment, Asked: a.text,
 			Prologue: s.prologue, Interactive: s.interactive, StartCount: s.startCount, Starting: s.launching(),
 			Begun: s.session > 0, Used: s.used, Finished: finished, ExitStatus: s.exitStatus,

@@ -90,7 +90,7 @@ func (m *manager) adopt(c *Cluster, err error) (*rm.Cluster, error) {
 	if first := m.latest.Swap(c) == nil; first && m.wake != nil && !c.Server.Scheduling {
 		m.options.Log.Warn("pbs_server sends no wake-up calls", "mend", `qmgr -c "set server scheduling = true"`)
 	}
-	return c.Generic(), nil
+	return c.ToRM(), nil
 }
 
 func (m *manager) AvoidStrayGPUs(avoid bool) { m.reader.AvoidStrays(avoid) }

@@ -29,7 +29,7 @@ type Options struct {
 type Reader struct {
 	client  *pbsproto.Client
 	options Options
-	journal *journal
+	shared  *driverState
 
 	ignoreStrays atomic.Bool
 
@@ -59,7 +59,7 @@ func NewReader(client *pbsproto.Client, options Options) *Reader {
 	}
 	options.FullEvery = cmp.Or(options.FullEvery, defaultFullEvery)
 	return &Reader{
-		client: client, options: options, journal: newJournal(), jobTable: newJobTable(), assembler: newAssembler(),
+		client: client, options: options, shared: newDriverState(), jobTable: newJobTable(), assembler: newAssembler(),
 		site: &request.Site{}, staleNodes: map[string]bool{}, seed: maphash.MakeSeed(), needFull: true,
 	}
 }
@@ -80,14 +80,14 @@ func (r *Reader) Refresh(ctx context.Context, ids []string) (*Cluster, error) {
 }
 
 func (r *Reader) read(ctx context.Context, ids []string, whole bool) (*Cluster, error) {
-	before := r.journal.take()
+	before := r.shared.take()
 	r.markDirty(before.dirtySet, ids)
 	if err := r.observe(ctx, whole); err != nil {
 		r.reached = r.reached && !errors.Is(err, pbsproto.ErrUnreachable)
 		return nil, err
 	}
 	c := r.assemble(before)
-	r.journal.publish(c, before.serial)
+	r.shared.publish(c, before.serial)
 	return c, nil
 }
 

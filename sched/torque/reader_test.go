@@ -82,11 +82,11 @@ func TestWhatIsUnchangedIsKeptAndNotReadAgain(t *testing.T) {
 		running := s.submit("nodes=1:gpus=1")
 		s.wantStarted(running)
 		waiting := s.submit("nodes=2:ppn=8")
-		before := s.read().Generic().Snapshot()
+		before := s.read().ToRM().Snapshot()
 		s.must(s.driver.SetComment(t.Context(), waiting, "waits\x1b[2J"))
 		s.reader.Forget()
 		c := s.read()
-		after := c.Generic().Snapshot()
+		after := c.ToRM().Snapshot()
 		if !slices.Equal(before.Jobs, after.Jobs) || !slices.Equal(before.Nodes, after.Nodes) || !slices.Equal(before.Queues, after.Queues) {
 			t.Error("pointers changed")
 		}

@@ -15,7 +15,7 @@ func holdsBeyondSlotLimits(server pbsproto.Object) bool {
 
 func readServer(o pbsproto.Object) Server {
 	return Server{
-		GenericServer: rm.Server{
+		RMServer: rm.Server{
 			Name: o.Name, Version: o.Get("pbs_version"), DefaultQueue: o.Get("default_queue"),
 			QueryOtherJobs: truth(o.Get("query_other_jobs")), Caps: readCaps(o),
 		},

@@ -32,7 +32,7 @@ type attempt struct {
 }
 
 func (a *attempt) result(outcome rm.Outcome, err error, blame ...string) rm.Result {
-	return rm.Result{Start: a.start, Outcome: outcome, Order: a.order, Job: &a.job.GenericJob, Err: err, Blame: blame}
+	return rm.Result{Start: a.start, Outcome: outcome, Order: a.order, Job: &a.job.RMJob, Err: err, Blame: blame}
 }
 
 func (a *attempt) stale(err error) rm.Result { return a.result(rm.Stale, err) }
@@ -61,10 +61,10 @@ func (a *attempt) run(ctx context.Context) rm.Result {
 		return a.result(rm.ServerBusy, err)
 	}
 	l := launch{result: a.result("", nil), count: before.startCount, at: a.driver.now()}
-	journal, withdrawn := a.driver.journal, false
-	journal.update(func() {
-		if withdrawn = journal.withdrawn[a.job.ID]; !withdrawn {
-			journal.launched[a.job.ID] = l
+	shared, withdrawn := a.driver.shared, false
+	shared.update(func() {
+		if withdrawn = shared.withdrawn[a.job.ID]; !withdrawn {
+			shared.launched[a.job.ID] = l
 		}
 	})
 	if withdrawn {
@@ -110,7 +110,7 @@ func (a *attempt) destination() (to pbsproto.Destination, note string) {
 		})
 		for index, needed := 0, slot.Held.GPUs; index < len(n.GPUs) && needed > 0; index++ {
 			if !n.GPUs[index].Skipped {
-				wouldStack = wouldStack || len(a.driver.journal.holders(rm.GPU{Node: n.Name, Index: index}, a.job.ID)) > 0
+				wouldStack = wouldStack || len(a.driver.shared.holders(rm.GPU{Node: n.Name, Index: index}, a.job.ID)) > 0
 				needed--
 			}
 		}
@@ -129,7 +129,7 @@ func (a *attempt) destination() (to pbsproto.Destination, note string) {
 
 // prepare makes sure that the job is still as it was planned with, since the server checks almost nothing.
 func (a *attempt) prepare(ctx context.Context, to pbsproto.Destination) (jobStatus, error) {
-	if e := a.driver.journal.slotEvidence(a.job.Array); e.refusals > a.job.slotTerms.refusals {
+	if e := a.driver.shared.slotEvidence(a.job.Array); e.refusals > a.job.slotTerms.refusals {
 		return jobStatus{}, staleError{fmt.Errorf("its array has turned out to have a slot limit of %d", e.limit)}
 	}
 	s, err := fetchJob(ctx, a.client, a.job.ID)
@@ -195,7 +195,7 @@ func (a *attempt) checkNodes(ctx context.Context) error {
 		use := planned.use
 		use.slots = slices.Clone(use.slots)
 		for index := range use.slots {
-			if !use.slots[index].Held && len(d.journal.holders(rm.GPU{Node: s.name, Index: index}, "")) > 0 {
+			if !use.slots[index].Held && len(d.shared.holders(rm.GPU{Node: s.name, Index: index}, "")) > 0 {
 				use.slots[index].Released = now // so that a job just started is not taken for a stray
 			}
 		}

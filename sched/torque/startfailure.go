@@ -26,8 +26,8 @@ func (a *attempt) failure(ctx context.Context, err error) rm.Result {
 	case !refusal(err):
 		return a.result(rm.ServerBusy, err)
 	case is(pbsproto.CodeBoundToHost) && a.job.boundTo == "":
-		journal := a.driver.journal
-		journal.update(func() { journal.dirty.bound = append(journal.dirty.bound, a.job.ID) })
+		shared := a.driver.shared
+		shared.update(func() { shared.dirty.bound = append(shared.dirty.bound, a.job.ID) })
 		return a.stale(err)
 	case is(pbsproto.CodeInvalidRequest): // its queue has been stopped, or its array is at its limit
 		a.learnFromRefusal(err)

@@ -9,8 +9,9 @@ import (
 	"lanai/pbsproto"
 )
 
-// stateCount names one of the counts of jobs that the server keeps for a queue: of those
-// in some states, or with no letters, of all of them.
+// stateCount names one of the counts of jobs that the server keeps for each queue. letters
+// says which states it counts, such as "RS". If it is empty, the count is of all the jobs
+// in the queue.
 type stateCount struct{ queue, letters string }
 
 // stateCountOf returns the count by state that a job is in. The server counts a suspended

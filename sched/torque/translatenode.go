@@ -61,8 +61,8 @@ func (h *nodeEntry) translate(v nodeContext) *Node {
 	core := &sched.Node{Name: s.name, State: s.state, Message: s.message, Capacity: s.capacity, Properties: s.properties, Load: s.load}
 	core.ACL, core.Until = s.acl, s.until
 	n := &Node{
-		GenericNode: rm.Node{Node: core, NativeState: s.torqueState, Note: s.note, Report: s.gpuReport(v.now)},
-		reported:    s.reported, virtual: s.virtual(),
+		RMNode:   rm.Node{Node: core, NativeState: s.torqueState, Note: s.note, Report: s.gpuReport(v.now)},
+		reported: s.reported, virtual: s.virtual(),
 	}
 	var held sched.Resources
 	leaked := maps.Clone(s.coresByJob)

@@ -69,7 +69,7 @@ func readSite(ctx context.Context, client *pbsproto.Client, home string, config 
 	if s.Cluster, err = torque.NewReader(client, torque.Options{Home: home}).Read(ctx); err != nil {
 		return nil, err
 	}
-	s.snapshot = s.Generic().Snapshot()
+	s.snapshot = s.ToRM().Snapshot()
 	for i, shared := range s.snapshot.Nodes {
 		node := *shared
 		config.ApplyNode(&node)

@@ -1,5 +1,5 @@
-// Package backoff works out whose fault failed starts are, and keeps that party alone
-// from trying again at once.
+// Package backoff works out whether a job or a node is to blame when a start fails. The
+// one to blame must wait before it is tried again, and all others carry on.
 //
 // One failure cannot tell a bad job from a bad node, so the evidence is kept on both
 // sides. jobs.go makes a job wait, with the jobs that are likely to fail as it did.

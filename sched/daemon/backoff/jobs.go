@@ -11,11 +11,12 @@ import (
 	"lanai/sched/rm"
 )
 
-// jobFailure is the last failure of one job. Its penalty is for starts that keep being refused for now.
+// jobFailure is the last failure of one job. Its penalty is imposed only if the server
+// keeps refusing the start as stale. The wait after a start that failed is its family's.
 type jobFailure struct {
 	penalty
 	refusals int
-	ownFault bool // for all that is known
+	ownFault bool // the failure may have been the job's, and nothing has shown otherwise
 	excused  bool // its node has turned out to be bad
 }
 

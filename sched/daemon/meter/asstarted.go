@@ -72,7 +72,7 @@ func (m *Meter) AsStarted(j *sched.Job) *sched.Job {
 		if l := m.launchOf(j); l != nil {
 			return l.started.of(j, func() *sched.Job { return m.firstShown(j) })
 		}
-		if r == nil || !r.Restart && (r.Unconfirmed || !sameTime(j.Started, r.Job.Started)) {
+		if r == nil || !r.FromCheckpoint && (r.Unconfirmed || !sameTime(j.Started, r.Job.Started)) {
 			return j
 		}
 	}
@@ -82,7 +82,7 @@ func (m *Meter) AsStarted(j *sched.Job) *sched.Job {
 // firstShown returns what a run that the server has not shown before was started with.
 func (m *Meter) firstShown(j *sched.Job) *sched.Job {
 	if l := m.launchOf(j); l != nil {
-		run := store.Run{Job: l.Job, Walltime: l.Job.Request.Walltime, Restart: j.Started+skew < l.At}
+		run := store.Run{Job: l.Job, Walltime: l.Job.Request.Walltime, FromCheckpoint: j.Started+skew < l.At}
 		run.Job.Started = l.At
 		return asInRun(j, &run)
 	}
@@ -94,7 +94,7 @@ func (m *Meter) firstShown(j *sched.Job) *sched.Job {
 func asInRun(j *sched.Job, r *store.Run) *sched.Job {
 	held := *j
 	held.Group, held.Account, held.Queue, held.QOS, held.Request = r.Job.Group, r.Job.Account, r.Job.Queue, r.Job.QOS, r.Job.Request
-	if r.Restart {
+	if r.FromCheckpoint {
 		held.Started = r.Job.Started
 	}
 	// Only an operator can raise the walltime of a running job, so a longer one counts.

@@ -66,7 +66,7 @@ func (m *Meter) isOfShownRun(hint store.Hint, shown *rm.Job) bool {
 	}
 	if last := m.latest(shown.ID); last != nil {
 		// After a checkpoint the start that is shown is not the run's, and only the log has that.
-		restarted := showsOldStart(shown, last) || last.Restart && last.StartCount == 0
+		restarted := showsOldStart(shown, last) || last.FromCheckpoint && last.StartCount == 0
 		// While the log is followed, it may be ahead of the last status that was read.
 		isOpen := last.Outcome == store.Unfinished && isRun(shown, last)
 		overtaken := hint.Live && hasBegun(shown) && !isOpen && last.Job.Started+sameStart >= shown.Started
@@ -162,7 +162,7 @@ func (m *Meter) hintedStart(id string, hint store.Hint, last *store.Run) {
 		return
 	}
 	if r := m.hintedRun(job, hint.At, hint, last); r != nil {
-		r.Restart = hint.Job == nil
+		r.FromCheckpoint = hint.Job == nil
 		m.open[id] = &openRun{Run: r, unshown: true}
 		m.in.Unsaved.Runs[id] = r
 	}

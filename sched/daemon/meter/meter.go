@@ -67,8 +67,10 @@ type Meter struct {
 // openRun is a run that has not ended.
 type openRun struct {
 	*store.Run
-	priced  *sched.Job // what its rate was last worked out from
-	unshown bool       // the server has yet to show it, so its rate is provisional
+	priced *sched.Job // what its rate was last worked out from
+	// unshown is set until the server first shows the run, and its rate is provisional until
+	// then. Run.Unconfirmed says more: that lanai did not start the run either.
+	unshown bool
 	started startedCopy
 }
 
@@ -86,7 +88,8 @@ func New(ctx context.Context, in Inputs, terms Terms, state *store.State) (*Mete
 	}
 	for _, r := range state.OpenRuns {
 		if r.StartCount == 0 && r.Walltime == 0 {
-			r.Walltime = r.Job.Request.Walltime // format 1 kept only the one in force
+			// The stored format 1 has no walltime from the start of the run, so the latest one stands in.
+			r.Walltime = r.Job.Request.Walltime
 		}
 		m.open[r.Job.ID] = &openRun{Run: r, unshown: r.Unconfirmed}
 	}

@@ -85,8 +85,8 @@ func (m *Meter) configuredNode(name string) *sched.Node {
 func (m *Meter) Reprice(id string) {
 	if r := m.open[id]; r != nil {
 		r.priced = nil
-		// A new rate for a run that has not been shown is taken for a correction, and
-		// would reach back to its start. So what it owes at the old rate is settled now.
+		// When the server first shows a run, the rate that is worked out then applies from
+		// the run's start. This change must apply only from now, so the time so far is paid first.
 		if r.unshown && !r.Unconfirmed {
 			m.settle(r.Run, m.in.Now())
 		}

@@ -16,7 +16,7 @@ func isRun(j *rm.Job, r *store.Run) bool {
 	switch {
 	case r.StartCount > 0 && j.StartCount > 0:
 		return r.StartCount == j.StartCount && r.Job.Submitted == j.Submitted
-	case r.Restart:
+	case r.FromCheckpoint:
 		return j.Started <= r.Job.Started
 	}
 	requeuedAtOnce := r.Outcome == store.Requeued && j.Started >= r.Ended
@@ -151,7 +151,7 @@ func (m *Meter) running(j *rm.Job) {
 func (m *Meter) confirm(r *store.Run, j *rm.Job) {
 	if r.Unconfirmed {
 		started := j.Started
-		if r.Restart {
+		if r.FromCheckpoint {
 			started = r.Job.Started
 		}
 		fresh := m.newRun(m.firstShown(j.Job), started)
@@ -192,7 +192,9 @@ func (m *Meter) runOf(j *rm.Job) *store.Run {
 	}
 	started, restart := j.Started, false
 	if last != nil && showsOldStart(j, last) {
-		restart = j.Started+sameStart < max(last.Ended, m.in.Progress.Seen) // or else it was requeued within the second
+		// A job that was requeued and started again within a second also seems to show its old
+		// start. It has gone on from a checkpoint only if that start is clearly in the past.
+		restart = j.Started+sameStart < max(last.Ended, m.in.Progress.Seen)
 	}
 	if restart {
 		started = m.in.Now()
@@ -201,7 +203,7 @@ func (m *Meter) runOf(j *rm.Job) *store.Run {
 		}
 	}
 	r := m.newRun(m.firstShown(j.Job), started)
-	r.Restart = restart
+	r.FromCheckpoint = restart
 	m.follow(last, r)
 	return r
 }

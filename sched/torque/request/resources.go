@@ -45,7 +45,7 @@ func (p *parser) resource(name, value string) (err error) {
 		p.ncpus, err = parseCount(value, 0, sched.MaxTaskCount)
 		p.defaultCPUs = value == p.defaults.CPUs
 	case "gres":
-		err = p.generic(value)
+		err = p.gres(value)
 		p.defaultGPUs = value == p.defaults.Gres
 	case "walltime":
 		p.Request.Walltime, err = ParseDuration(value)
@@ -83,33 +83,13 @@ func raise(size *sched.Bytes, text string) error {
 	return err
 }
 
-// extensions reads KEY:value;KEY:value, in either case, and with = for the colon.
-func (p *parser) extensions(text string) {
-	if len(text) > MaxLength {
-		p.read("x=", text, nil)
-		return
-	}
-	for item := range strings.SplitSeq(text, ";") {
-		if item = strings.Trim(item, " \t\r\"'"); item == "" {
-			continue
-		}
-		p.read("x=", item, func(item string) error {
-			key, value := strings.TrimPrefix(item, "x="), ""
-			if at := strings.IndexAny(key, ":="); at >= 0 {
-				key, value = key[:at], strings.TrimSpace(key[at+1:])
-			}
-			return p.keyword(strings.ToLower(strings.TrimSpace(key)), value)
-		})
-	}
-}
-
 // keyword reads what may be given both with -l and with -W x=.
 func (p *parser) keyword(key, value string) (err error) {
 	switch key {
 	case "feature", "features":
 		return p.features(value)
 	case "gres", "software":
-		return p.generic(value)
+		return p.gres(value)
 	case "gpus":
 		return p.jobGPUs(value)
 	case "gpumodel":
@@ -165,54 +145,6 @@ func withUnit(size, unit string) string {
 		return size + unit
 	}
 	return size
-}
-
-func oneName(text string) (string, error) {
-	if !isName(text) {
-		return "", errors.New("exactly one name is needed")
-	}
-	return text, nil
-}
-
-// names splits a list on any of the separators that Maui and Moab take.
-func names(text string, most int) ([]string, error) {
-	var list []string
-	for name := range strings.FieldsFuncSeq(text, func(c rune) bool { return strings.ContainsRune(":,+ \t", c) }) {
-		if !isName(name) {
-			return nil, fmt.Errorf("%s is not a plain name", quote(name))
-		}
-		if list = append(list, name); len(list) > most {
-			return nil, fmt.Errorf("it lists more than the limit of %d names", most)
-		}
-	}
-	if len(list) == 0 {
-		return nil, errors.New("a name is needed")
-	}
-	return list, nil
-}
-
-// add puts a name in a list that holds each once.
-func add(list *[]string, name string) error {
-	switch {
-	case !isName(name):
-		return fmt.Errorf("%s is not a plain name", quote(name))
-	case slices.Contains(*list, name):
-	case len(*list) == maxNames:
-		return fmt.Errorf("it lists more than the limit of %d names", maxNames)
-	default:
-		*list = append(*list, name)
-	}
-	return nil
-}
-
-func addAll(list *[]string, text string) error {
-	all, err := names(text, maxNames)
-	for _, name := range all {
-		if err := add(list, name); err != nil {
-			return err
-		}
-	}
-	return err
 }
 
 func (p *parser) features(text string) error {
@@ -294,8 +226,8 @@ func (p *parser) flags(text string) (err error) {
 	return nil
 }
 
-// generic reads counted resources: name, name:2 or name+2, joined by %, + or commas.
-func (p *parser) generic(text string) error {
+// gres reads counted resources: name, name:2 or name+2, joined by %, + or commas.
+func (p *parser) gres(text string) error {
 	for group := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == ',' || c == '%' }) {
 		items := strings.Split(group, "+")
 		for i := 0; i < len(items); i++ {

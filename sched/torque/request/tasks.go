@@ -60,7 +60,7 @@ func (p *parser) taskClause(text string) (part sched.Part, err error) {
 		case "feature":
 			err = addAll(&part.Properties, value)
 		case "gres":
-			err = p.generic(value)
+			err = p.gres(value)
 		case "arch", "opsys":
 			err = p.resource(key, value)
 		case "place":

@@ -8,27 +8,27 @@ import (
 // These names let a Job, a Node and a Server embed their counterparts in rm, and
 // still reach the planner's own types as the fields Job and Node.
 type (
-	GenericJob    = rm.Job
-	GenericNode   = rm.Node
-	GenericServer = rm.Server
+	RMJob    = rm.Job
+	RMNode   = rm.Node
+	RMServer = rm.Server
 )
 
-// Generic returns the cluster without what only Torque has. It shares the jobs and the nodes.
-func (c *Cluster) Generic() *rm.Cluster {
+// ToRM returns the cluster without what only Torque has. It shares the jobs and the nodes.
+func (c *Cluster) ToRM() *rm.Cluster {
 	g := &rm.Cluster{
-		Time: c.Time, Server: c.Server.GenericServer, Queues: c.Queues, Nodes: make([]*rm.Node, len(c.Nodes)),
-		Jobs: genericJobs(c.Jobs), Completed: genericJobs(c.Completed), Unsettled: c.Unsettled, Lookup: lookup{c},
+		Time: c.Time, Server: c.Server.RMServer, Queues: c.Queues, Nodes: make([]*rm.Node, len(c.Nodes)),
+		Jobs: rmJobs(c.Jobs), Completed: rmJobs(c.Completed), Unsettled: c.Unsettled, Lookup: lookup{c},
 	}
 	for i, n := range c.Nodes {
-		g.Nodes[i] = &n.GenericNode
+		g.Nodes[i] = &n.RMNode
 	}
 	return g
 }
 
-func genericJobs(jobs []*Job) []*rm.Job {
+func rmJobs(jobs []*Job) []*rm.Job {
 	generic := make([]*rm.Job, len(jobs))
 	for i, j := range jobs {
-		generic[i] = &j.GenericJob
+		generic[i] = &j.RMJob
 	}
 	return generic
 }
@@ -38,14 +38,14 @@ type lookup struct{ cluster *Cluster }
 
 func (l lookup) Job(id string) *rm.Job {
 	if j := l.cluster.Job(id); j != nil {
-		return &j.GenericJob
+		return &j.RMJob
 	}
 	return nil
 }
 
 func (l lookup) Node(name string) *rm.Node {
 	if n := l.cluster.Node(name); n != nil {
-		return &n.GenericNode
+		return &n.RMNode
 	}
 	return nil
 }

@@ -44,23 +44,23 @@ func (l launch) judge(j *Job) (r rm.Result, known bool) {
 
 // settled returns what has come to light about the starts that seemed to succeed or got no answer.
 func (r *Reader) settled(pending map[string]sched.Placement, now time.Time) (results []rm.Result) {
-	r.journal.update(func() {
-		for id, l := range r.journal.launched {
+	r.shared.update(func() {
+		for id, l := range r.shared.launched {
 			j := r.jobs[id]
-			if j != nil && (pending[id] != nil || r.journal.pending[id] != nil) {
+			if j != nil && (pending[id] != nil || r.shared.pending[id] != nil) {
 				continue // the Driver is still at it, and may report a failure itself
 			}
 			if l.unanswered && j != nil && j.State == sched.Running && !j.Starting {
 				started := l.result
 				started.Outcome, l.unanswered = rm.Started, false
-				results, r.journal.launched[id] = append(results, started), l
+				results, r.shared.launched[id] = append(results, started), l
 			}
 			result, known := l.judge(j)
 			if known {
 				results = append(results, result)
 			}
 			if known || now.Sub(l.at).Abs() > rm.LaunchWithin {
-				delete(r.journal.launched, id)
+				delete(r.shared.launched, id)
 			}
 		}
 	})

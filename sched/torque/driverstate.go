@@ -9,9 +9,9 @@ import (
 	"lanai/sched/rm"
 )
 
-// journal is what the Driver has done that the Reader must know of. They share it under
+// driverState is what the Driver has done that the Reader must know of. They share it under
 // its lock.
-type journal struct {
+type driverState struct {
 	mu        sync.Mutex
 	latest    *Cluster
 	pending   map[string]sched.Placement // starts under way
@@ -40,74 +40,74 @@ type dirtySet struct {
 	arrays      []string // those whose slotEvidence has changed
 }
 
-func newJournal() *journal {
-	return &journal{
+func newDriverState() *driverState {
+	return &driverState{
 		pending: map[string]sched.Placement{}, hung: map[string]int{},
 		granted: map[rm.GPU]grant{}, launched: map[string]launch{}, arrays: map[string]slotEvidence{}, withdrawn: map[string]bool{},
 		calledOff: map[string]uint64{},
 	}
 }
 
-func (j *journal) update(change func()) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
+func (d *driverState) update(change func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	change()
 }
 
 // callOff drops the starts that are waiting their turn on these nodes, as they were
 // planned without knowing of a failure there. The caller holds the lock.
-func (j *journal) callOff(nodes []string) {
+func (d *driverState) callOff(nodes []string) {
 	for _, name := range nodes {
-		j.calledOff[name] = j.order
+		d.calledOff[name] = d.order
 	}
 }
 
 // touch has the next read look at a job.
-func (j *journal) touch(id string) {
-	j.update(func() { j.dirty.jobs = append(j.dirty.jobs, id) })
+func (d *driverState) touch(id string) {
+	d.update(func() { d.dirty.jobs = append(d.dirty.jobs, id) })
 }
 
-func (j *journal) slotEvidence(array string) (e slotEvidence) {
-	j.update(func() { e = j.arrays[array] })
+func (d *driverState) slotEvidence(array string) (e slotEvidence) {
+	d.update(func() { e = d.arrays[array] })
 	return e
 }
 
-// journalState is a copy of the journal from the moment that a read began.
-type journalState struct {
+// driverStateCopy is a copy of the shared state from the moment that a read began.
+type driverStateCopy struct {
 	dirtySet
 	pending map[string]sched.Placement
 	hung    map[string]int
 	serial  uint64
 }
 
-// take returns the journal's state and clears its dirty set. A start leaves pending and
+// take returns a copy of the state and clears its dirty set. A start leaves pending and
 // enters the dirty set in one step, so no read can miss both.
-func (j *journal) take() (s journalState) {
-	j.update(func() {
-		s = journalState{j.dirty, maps.Clone(j.pending), maps.Clone(j.hung), j.serial}
-		j.dirty = dirtySet{}
+func (d *driverState) take() (s driverStateCopy) {
+	d.update(func() {
+		s = driverStateCopy{d.dirty, maps.Clone(d.pending), maps.Clone(d.hung), d.serial}
+		d.dirty = dirtySet{}
 	})
 	return s
 }
 
 // publish makes c the latest. It shows every grant up to that serial, so those can be
 // forgotten.
-func (j *journal) publish(c *Cluster, serial uint64) {
-	j.update(func() {
-		j.latest = c
-		maps.DeleteFunc(j.granted, func(_ rm.GPU, g grant) bool { return g.serial <= serial })
+func (d *driverState) publish(c *Cluster, serial uint64) {
+	d.update(func() {
+		d.latest = c
+		maps.DeleteFunc(d.granted, func(_ rm.GPU, g grant) bool { return g.serial <= serial })
 	})
 }
 
 // holders returns the jobs other than except that are believed to have a GPU.
-func (j *journal) holders(g rm.GPU, except string) (ids []string) {
-	j.update(func() {
-		if j.latest != nil {
-			if n := j.latest.Node(g.Node); n != nil && g.Index < len(n.GPUs) {
+func (d *driverState) holders(g rm.GPU, except string) (ids []string) {
+	d.update(func() {
+		if d.latest != nil {
+			if n := d.latest.Node(g.Node); n != nil && g.Index < len(n.GPUs) {
 				ids = slices.Clone(n.GPUs[g.Index].Jobs)
 			}
 		}
-		if given, found := j.granted[g]; found && !slices.Contains(ids, given.job) {
+		if given, found := d.granted[g]; found && !slices.Contains(ids, given.job) {
 			ids = append(ids, given.job)
 		}
 	})
