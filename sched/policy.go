@@ -118,7 +118,7 @@ const (
 // BackfillPolicy says how far small jobs may pass large ones.
 type BackfillPolicy struct {
 	Order BackfillOrder
-	Depth int // promises for each set of competing nodes
+	Depth int // promises for each node pool
 	// Slack is how much later than its earliest start a job is promised. It lets
 	// short jobs through gaps that would otherwise stay empty.
 	Slack Duration

@@ -260,7 +260,7 @@ func (c *converter) finishPromises() {
 	t := c.out.table("backfill", "")
 	if depth := c.deferred["RESERVATIONDEPTH"]; depth.note != nil {
 		if number, ok := depth.note.integer(depth.value); ok {
-			depth.note.say("counted for each set of competing nodes")
+			depth.note.say("counted for each node pool")
 			t.set("depth", tomlInteger(number), depth.note)
 		}
 	}

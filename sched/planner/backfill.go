@@ -8,7 +8,7 @@ import (
 )
 
 // orderBackfill sorts the jobs that are left. It first drops those that want more than
-// is free in all, which on a full cluster leaves little to sort.
+// all nodes together have free, which on a full cluster leaves little to sort.
 func (c *cycle) orderBackfill() {
 	if free := c.profile.IdleInAll(); !c.profile.Naive {
 		c.behind = slices.DeleteFunc(c.behind, func(at position) bool {
@@ -16,7 +16,22 @@ func (c *cycle) orderBackfill() {
 			return wants.Cores > free.Cores || wants.GPUs > free.GPUs
 		})
 	}
-	slices.SortFunc(c.behind, inOrder)
+	if c.policy.Backfill.Order == sched.BackfillSmallest {
+		for i, at := range c.behind {
+			c.behind[i].key = c.smallestFirstKey(&c.candidates[at.candidate], sched.Duration(c.now-at.since))
+		}
+		slices.SortFunc(c.behind, inOrder)
+	}
+}
+
+// smallestFirstKey takes the place of a job's priority in backfill.
+func (c *cycle) smallestFirstKey(w *candidate, age sched.Duration) float64 {
+	if w.ranked {
+		return w.priority
+	}
+	minutesOverdue := max(float64(age)/float64(sched.Minute)-float64(overdue/sched.Minute), 0)
+	points := min(w.grantedPoints()+backfillSmallness*w.points.smallness+overdueClimb*minutesOverdue, topPriority)
+	return min(points+c.owners.fairshare[w.ownerID], topPriority)
 }
 
 // backfill starts whatever fits around the bookings, within one level of the limits.

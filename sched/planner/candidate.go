@@ -10,20 +10,19 @@ import (
 // candidate is a waiting job in one cycle.
 type candidate struct {
 	*job
-	priority    float64
-	backfillKey float64 // takes the place of priority in backfill
-	reason      sched.Reason
+	priority float64
+	reason   sched.Reason
 
 	booking *fit.Booking    // nil unless it starts, or nodes are kept for it
 	kept    []fit.KeptLimit // the limits that are kept for it without any nodes
 	giveUp  sched.Time      // for a provisional promise, how far it may be pushed back; else 0
 
-	starts   bool
-	promised bool // its booking outlives the cycle
-	starved  bool // its promise is one outside the depth; see starvation.go
-	atLimit  bool // it has such a promise, and is at a limit now
-	unseen   bool // a limit on waiting jobs sets it aside
-	owed     bool // its credentials are well below their shares
+	starts           bool
+	promised         bool // its booking outlives the cycle
+	starved          bool // its promise is one outside the depth; see starvation.go
+	atLimit          bool // it has such a promise, and is at a limit now
+	overWaitingLimit bool // a limit on waiting jobs sets it aside
+	owed             bool // its credentials are well below their shares
 
 	// These repeat what job holds. Several steps pass over the whole line, and following
 	// that pointer would miss the processor's cache at each of 100,000 jobs.

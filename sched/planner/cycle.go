@@ -56,7 +56,7 @@ func (c *cycle) run() {
 	c.startPastSoftLimits()
 
 	// 11. Write down why each job that is left waits, and when to plan again.
-	c.publish()
+	c.recordWaits()
 	c.scheduleNextCycle()
 }
 
@@ -81,13 +81,12 @@ type cycle struct {
 	opened  bool // the profile is filled in; an idle cluster's is not until a question needs it
 
 	resumptions []resumption
-	starving    []*candidate // those of closed node pools, highest first
+	starving    []*candidate // those that have waited a day and are too far back for their pool's promises
 
-	pools      []poolState // by the node pool's ID
-	limitLines []limitLine // by the limit counter's ID
-	// someUnseen is set once a limit on waiting jobs has set a job aside.
-	someUnseen    bool
-	youngestNoted bool // in limitLines
+	pools               []poolState // by the node pool's ID
+	limitLines          []limitLine // by the limit counter's ID
+	anyOverWaitingLimit bool        // a limit on waiting jobs has set some job aside
+	youngestNoted       bool        // each limitLine's youngestSince is filled in
 
 	noFitNow, noFitEver fit.NoFitCache
 	preemptorsAlone     preemptorsAlone
@@ -95,27 +94,10 @@ type cycle struct {
 	answers answers
 }
 
-// poolState is what one node pool has given out in a cycle.
-type poolState struct {
-	// How many jobs have a promise of each kind. Only promised counts towards the depth.
-	promised, distant, starvedAtLimits, passedOver, passedOverPreemptible int
-
-	firstWaiting *job // the highest job that does not start
-	closed       bool // the jobs from here on can only backfill
-	gaveUp       bool // a provisional promise was given up in this cycle
-	indefinite   bool // a job is booked behind one that has no walltime
-	reclaims     int  // how many jobs have looked for nodes to win back
-}
-
-func (c *cycle) poolOf(w *candidate) *poolState {
-	c.pools = grown(c.pools, int(w.pool))
-	return &c.pools[w.pool]
-}
-
 // begin empties the cycle, keeping its memory.
 func (c *cycle) begin(p *Planner, s *sched.Snapshot, plan *Plan) {
 	c.policy, c.jobs, c.snapshot, c.now, c.plan = p.policy, p.jobs, *s, s.Now, plan
-	c.profile.Naive, c.opened, c.someUnseen, c.preemptorsAlone = p.naive, false, false, preemptorsAlone{}
+	c.profile.Naive, c.opened, c.anyOverWaitingLimit, c.preemptorsAlone = p.naive, false, false, preemptorsAlone{}
 	c.started, c.behind, c.carried, c.pools, c.limitLines = c.started[:0], c.behind[:0], c.carried[:0], c.pools[:0], c.limitLines[:0]
 	c.candidates, c.line = slices.Grow(c.candidates[:0], len(s.Jobs)), slices.Grow(c.line[:0], len(s.Jobs))
 	c.resumptions, c.starving, c.youngestNoted, c.answers = c.resumptions[:0], c.starving[:0], false, answers{}
@@ -141,13 +123,6 @@ func (c *cycle) openProfile() {
 func (c *cycle) forgetFailures() {
 	c.noFitNow.Forget()
 	c.noFitEver.Forget()
-}
-
-// wakeAt asks for a new cycle no later than t.
-func (c *cycle) wakeAt(t sched.Time) {
-	if t > c.now {
-		c.plan.Next = min(c.plan.Next, t)
-	}
 }
 
 // until returns the time from now up to end.

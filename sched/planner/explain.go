@@ -51,7 +51,7 @@ func (p *Plan) Explain(from *sched.Job) (x Explanation) {
 		x.Promise = w.booking.Start
 	}
 	x.add(from.Blocked, profile.RefusalInFull(j.info()), c.notYet(j), j.owner.queueStopped)
-	if cause := w.reason.Cause; cause == sched.Behind || cause == sched.Preempting || w.unseen {
+	if cause := w.reason.Cause; cause == sched.Behind || cause == sched.Preempting || w.overWaitingLimit {
 		x.add(w.reason)
 	}
 	if j.Pool() != nil && from.Blocked.Cause != sched.Unsupported {

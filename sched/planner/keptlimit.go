@@ -10,7 +10,7 @@ import (
 
 // limitLine is the jobs under one limit counter, as far as the cycle has seen them.
 type limitLine struct {
-	first *candidate // has its turn at the limit
+	first *candidate // the highest job that is at the limit and has it kept or promised
 	// The limit is kept for one job that is at it, and for one that waits for something else.
 	keeper, otherKeeper *candidate
 	// How many count against a limit on waiting jobs. The stalled ones count only for preemptible jobs.

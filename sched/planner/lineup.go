@@ -9,7 +9,7 @@ import (
 
 // lineUp parts the started jobs from the waiting ones, and puts those in order.
 func (c *cycle) lineUp() {
-	c.ranking = ranking{weights: &c.policy.Priority, backfill: c.policy.Backfill.Order, now: c.now}
+	c.ranking = ranking{weights: &c.policy.Priority, now: c.now}
 	c.owners.reset()
 	promiseOf := promiseFinder(c.snapshot.Promises)
 	for _, from := range c.snapshot.Jobs {
@@ -22,7 +22,7 @@ func (c *cycle) lineUp() {
 		if w.reason.Cause == sched.NotYet {
 			c.wakeAt(from.NotBefore)
 		}
-		w.priority, w.backfillKey = c.ranking.beforeFairshare(j)
+		w.priority = c.ranking.beforeFairshare(j)
 		c.owners.add(j.owner)
 		c.line = append(c.line, position{since: c.now - sched.Time(from.Age(c.now)), candidate: int32(len(c.candidates))})
 		c.candidates = append(c.candidates, w)
@@ -39,7 +39,7 @@ func (c *cycle) lineUp() {
 	for i := range c.candidates {
 		w := &c.candidates[i]
 		points := c.owners.fairshare[w.ownerID]
-		w.priority, w.backfillKey = c.ranking.withFairshare(w.priority, w.backfillKey, points)
+		w.priority = c.ranking.withFairshare(w.priority, points)
 		c.line[i].key, w.owed = w.priority, points >= owedPoints
 	}
 	slices.SortFunc(c.line, inOrder)

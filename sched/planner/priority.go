@@ -66,42 +66,37 @@ func fixedPointsOf(j *job, p *sched.PriorityPolicy, cluster sched.Resources) fix
 
 // ranking gives jobs their priorities at one moment.
 type ranking struct {
-	weights  *sched.PriorityPolicy
-	backfill sched.BackfillOrder
-	now      sched.Time
-	scores   fairshare.Scores
+	weights *sched.PriorityPolicy
+	now     sched.Time
+	scores  fairshare.Scores
 }
 
 // priorityOf returns the priority of any job. A cycle takes the two halves apart, to
 // work out fairshare only once for each owner.
 func (r *ranking) priorityOf(j *job) float64 {
-	priority, backfillKey := r.beforeFairshare(j)
-	priority, _ = r.withFairshare(priority, backfillKey, r.fairsharePoints(j.owner))
+	return r.withFairshare(r.beforeFairshare(j), r.fairsharePoints(j.owner))
+}
+
+func (r *ranking) beforeFairshare(j *job) float64 {
+	if rank := j.Job.Override.Rank; rank > 0 {
+		return topPriority + float64(rank)
+	}
+	service := r.serviceValues(j)
+	return min(j.grantedPoints()+j.points.size+weigh(r.weights.Service, serviceWeights(r.weights, j.owner), service[:]), topPriority)
+}
+
+func (r *ranking) withFairshare(priority, points float64) float64 {
+	if priority > topPriority {
+		return priority
+	}
+	if priority = min(priority+points, topPriority); r.weights.AtLeastOne {
+		return max(priority, 1)
+	}
 	return priority
 }
 
-func (r *ranking) beforeFairshare(j *job) (priority, backfillKey float64) {
-	if rank := j.Job.Override.Rank; rank > 0 {
-		return topPriority + float64(rank), topPriority + float64(rank)
-	}
-	service, granted := r.serviceValues(j), j.points.credential+float64(j.Job.Override.Boost)
-	priority = granted + j.points.size + weigh(r.weights.Service, serviceWeights(r.weights, j.owner), service[:])
-	minutesOverdue := max(service[0]-float64(overdue/sched.Minute), 0)
-	return min(priority, topPriority), min(granted+backfillSmallness*j.points.smallness+overdueClimb*minutesOverdue, topPriority)
-}
-
-func (r *ranking) withFairshare(priority, backfillKey, points float64) (float64, float64) {
-	if priority > topPriority {
-		return priority, backfillKey
-	}
-	if priority = min(priority+points, topPriority); r.weights.AtLeastOne {
-		priority = max(priority, 1)
-	}
-	if r.backfill != sched.BackfillSmallest {
-		return priority, priority
-	}
-	return priority, min(backfillKey+points, topPriority)
-}
+// grantedPoints is what the site gives a job: its credentials' priorities, and an administrator's boost.
+func (j *job) grantedPoints() float64 { return j.points.credential + float64(j.Job.Override.Boost) }
 
 // serviceValues returns the minutes that a job has waited, and its expansion factor.
 func (r *ranking) serviceValues(j *job) [2]float64 {

@@ -29,7 +29,7 @@ func (c *cycle) keepProvisional(carried []carriedPromise) {
 			continue
 		}
 		// Like any job with a promise, it is not set aside by a limit on waiting jobs.
-		p.giveUp, p.reason, p.unseen = p.was.GiveUp, sched.Reason{}, false
+		p.giveUp, p.reason, p.overWaitingLimit = p.was.GiveUp, sched.Reason{}, false
 		c.book(p.candidate, b)
 	}
 }

@@ -36,7 +36,7 @@ func (c *cycle) startInOrder() {
 		switch {
 		case w.booking != nil:
 		case pool.closed && !w.ranked:
-			c.behind = append(c.behind, position{w.backfillKey, at.since, at.candidate})
+			c.behind = append(c.behind, at)
 			if c.now-at.since >= sched.Time(starving) {
 				c.starving = append(c.starving, w)
 			}
@@ -47,7 +47,7 @@ func (c *cycle) startInOrder() {
 		case c.tryStart(w, fit.Soft):
 			continue
 		default:
-			c.behind = append(c.behind, position{w.backfillKey, at.since, at.candidate})
+			c.behind = append(c.behind, at)
 			if !c.keepPlaceFor(w, pool) {
 				continue
 			}
@@ -57,8 +57,8 @@ func (c *cycle) startInOrder() {
 	}
 }
 
-// keepPlaceFor keeps what it can for a job that has its turn and cannot start. It
-// reports whether the job holds up those behind it.
+// keepPlaceFor protects a job that has its turn and cannot start: with a promise if one is
+// to be had, or else by keeping its part of its limits. It reports whether the job holds up those behind it.
 func (c *cycle) keepPlaceFor(w *candidate, pool *poolState) bool {
 	starves := w.Job.Age(c.now) >= starving
 	if starves && w.limited && c.mayPromiseAtLimit(w, pool) && c.promiseStarved(w, pool) {
@@ -68,7 +68,7 @@ func (c *cycle) keepPlaceFor(w *candidate, pool *poolState) bool {
 	if !atLimit && (pool.promised < c.policy.Backfill.Depth || w.ranked) {
 		return c.promise(w, pool)
 	}
-	// A job that queues behind another at a limit has no start in sight to keep the others for.
+	// If a limit is kept for a higher job, this one has no start in sight, so its other limits are left alone.
 	if starves && w.limited && (!atLimit || len(w.kept) > 0) {
 		c.keepOtherLimits(w)
 	}

@@ -20,10 +20,10 @@ func (c *cycle) limitWaitingJobs() {
 		}
 		for i := 0; !w.promised && i < len(w.Limits); i++ {
 			if l := &w.Limits[i]; l.Waiting.Set && c.lineAt(l).aheadOf(w) >= l.Waiting.Hard {
-				w.reason, w.unseen, c.someUnseen = sched.Reason{Cause: sched.AtLimit, Text: l.WaitingText}, true, true
+				w.reason, w.overWaitingLimit, c.anyOverWaitingLimit = sched.Reason{Cause: sched.AtLimit, Text: l.WaitingText}, true, true
 			}
 		}
-		if w.unseen || c.wouldClog(w) {
+		if w.overWaitingLimit || c.wouldClog(w) {
 			continue
 		}
 		// Preemptors may keep a preemptible job waiting for good, so after a day it

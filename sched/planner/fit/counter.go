@@ -10,6 +10,20 @@ import (
 	"lanai/sched/timeline"
 )
 
+// counter is something other than a node that jobs use up: a credential with limits,
+// an array with a slot limit, or a licence.
+type counter struct {
+	sched.Credential
+	id int
+}
+
+// The kinds of counter that are not credentials.
+const (
+	arrayCounter   sched.Kind = "array"
+	licenceCounter sched.Kind = "cluster" // a resource of the whole cluster, counted as useJobs
+	capCounter     sched.Kind = "cap"     // one of Torque's caps, named by its attribute and by whose jobs it counts
+)
+
 // counterProfile is the use of one limit counter over time.
 type counterProfile struct {
 	// free starts at zero and goes negative with use, so that jobs under different

@@ -61,7 +61,7 @@ func (p *Profile) footprintOn(j *JobInfo, picks []pick) footprint {
 }
 
 // usageWith returns what a waiting job's limits are checked against for a footprint.
-// It is never less than leastUsage, by which searches skip ahead in time.
+// It is never less than leastUsage: a search skips the times at which even that is refused.
 func (j *JobInfo) usageWith(f footprint) usage {
 	u := f.usageFor(j.Length)
 	for measure := range u {

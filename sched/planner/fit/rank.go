@@ -18,19 +18,32 @@ func (r rank) last(id nodeID) rank { return r<<24 | rank(id) }
 
 func byRank(a, b pick) int { return cmp.Compare(a.rank, b.rank) }
 
+// How many bits each criterion has. With those of last, no rank may have more than 64.
+const (
+	flagBits      = 1
+	victimBits    = 6
+	scarcityBits  = 6
+	gpuBits       = 6
+	memoryBits    = 5
+	coreBits      = 14
+	allowanceBits = 20
+)
+
 // rankOf ranks a node for a job. docs/policy.md gives this order under Placement.
 func (p *Profile) rankOf(j *JobInfo, id nodeID, s *search) (r rank) {
 	n, free, strategy := &p.index.nodes[id], p.idle[id], p.index.policy.Placement.Strategy
 	if s.frugal {
-		return r.then(20, j.allowanceUsedBy(n)).then(6, n.scarcity).then(14, n.Capacity.Cores).last(id)
+		// The job would have whole nodes, and only the smallest may be within its limits.
+		return r.then(allowanceBits, j.allowanceUsedBy(n)).then(scarcityBits, n.scarcity).then(coreBits, n.Capacity.Cores).last(id)
 	}
 	if s.victims != nil {
-		r = r.then(6, s.victims[id])
+		r = r.then(victimBits, s.victims[id])
 	}
 	if j.class.mixed {
-		return r.then(6, n.scarcity).then(14, n.Capacity.Cores).then(5, n.memoryClass).last(id)
+		// Such a request needs an order that does not depend on what is running; see requestClass.
+		return r.then(scarcityBits, n.scarcity).then(coreBits, n.Capacity.Cores).then(memoryBits, n.memoryClass).last(id)
 	}
-	r = r.then(1, oneIf(len(n.reservations) == 0 || !p.index.admittedOn(j, n, j.From(s.start))))
+	r = r.then(flagBits, oneIf(len(n.reservations) == 0 || !p.index.admittedOn(j, n, j.From(s.start))))
 	if s.start > p.now && strategy != sched.FirstFit {
 		// A promise takes the busiest nodes, and leaves the idle ones for backfill.
 		strategy = sched.Pack
@@ -39,11 +52,12 @@ func (p *Profile) rankOf(j *JobInfo, id nodeID, s *search) (r rank) {
 	case sched.FirstFit:
 		return r.last(id)
 	case sched.Spread:
-		free = Idle{Cores: 1<<14 - 1 - free.Cores, GPUs: n.Capacity.GPUs - free.GPUs}
+		free = Idle{Cores: 1<<coreBits - 1 - free.Cores, GPUs: n.Capacity.GPUs - free.GPUs}
 	case sched.LeastLoad:
 		busy := max(p.read[id].Load, float64(n.Capacity.Cores-free.Cores))
 		free.Cores = int64(1000 * busy / float64(max(n.Capacity.Cores, 1)))
 	}
 	allGPUsIdle := free.GPUs == n.Capacity.GPUs && strategy != sched.Spread
-	return r.then(6, n.scarcity).then(1, oneIf(allGPUsIdle)).then(6, free.GPUs).then(5, n.memoryClass).then(14, free.Cores).last(id)
+	return r.then(scarcityBits, n.scarcity).then(flagBits, oneIf(allGPUsIdle)).then(gpuBits, free.GPUs).
+		then(memoryBits, n.memoryClass).then(coreBits, free.Cores).last(id)
 }

@@ -13,8 +13,8 @@ var (
 	beingKept = sched.Reason{Cause: sched.NoRoom, Text: "the resources that it needs are being kept for it as they come free"}
 )
 
-// publish writes the waiting jobs into the plan, each with its reason and its promise.
-func (c *cycle) publish() {
+// recordWaits writes the waiting jobs into the plan, each with its reason and its promise.
+func (c *cycle) recordWaits() {
 	for i := range c.candidates {
 		if w := &c.candidates[i]; w.competes() {
 			w.reason = c.reasonOf(w)
@@ -84,23 +84,4 @@ func (c *cycle) reasonWhileBooked(w *candidate) sched.Reason {
 		}
 	}
 	return beingKept
-}
-
-// scheduleNextCycle adds the times at which a waiting job may be able to start although no job comes or goes.
-func (c *cycle) scheduleNextCycle() {
-	if len(c.plan.Waiting) == 0 && !slices.ContainsFunc(c.started, resumable) {
-		return
-	}
-	// Each start makes room under a limit on waiting jobs.
-	if c.someUnseen && len(c.plan.Starts) > 0 {
-		c.wakeAt(c.now + 1)
-	}
-	for _, r := range c.plan.Reservations {
-		for _, w := range r.Windows {
-			c.wakeAt(w.Start)
-			if c.wakeAt(w.End); w.End > c.now {
-				break
-			}
-		}
-	}
 }

@@ -12,10 +12,6 @@ import (
 // it, if a job has the node to itself.
 func (p *Plan) Used(node string) sched.Resources { return p.profile().Used(node) }
 
-// InTheWay returns the running jobs that a new reservation would not admit, and
-// that leave it less than it asks for when it begins.
-func (p *Plan) InTheWay(r *sched.Reservation) []*sched.Job { return p.profile().InTheWay(r) }
-
 // Holding is what one credential's running jobs count for against its limits.
 type Holding struct {
 	Credential sched.Credential `json:"credential"`
