@@ -1,23 +1,19 @@
 package pbslab
 
-import (
-	"syscall"
+import "syscall"
 
-	"lanai/pbsproto"
-)
-
-const serverLock = pbsproto.DefaultHome + "/server_priv/server.lock"
+func (l *Lab) serverPID() string { return l.readPID(l.Home + "/server_priv/server.lock") }
 
 // SignalServer sends pbs_server a signal: SIGSTOP freezes it, and SIGCONT thaws it.
 func (l *Lab) SignalServer(signal syscall.Signal) {
 	l.t.Helper()
-	l.kill(l.readPID(serverLock), signal)
+	l.kill(l.serverPID(), signal)
 }
 
 // StopServer shuts pbs_server down, and leaves the jobs running.
 func (l *Lab) StopServer() {
 	l.t.Helper()
-	pid := l.readPID(serverLock)
+	pid := l.serverPID()
 	_ = l.Command("root", "qterm", "-t", "quick").Run() // 2.5 reports failure although it stops
 	l.Eventually("pbs_server has stopped", func() bool {
 		return l.Command("root", "test", "-e", "/proc/"+pid+"/exe").Run() != nil
@@ -51,5 +47,5 @@ func (l *Lab) SignalMOM(node string, signal syscall.Signal) {
 	defer c.Close()
 	status, err := c.Node(l.t.Context(), node)
 	l.must(err)
-	l.kill(l.readPID(pbsproto.DefaultHome+"/mom_priv/mom"+status.Get("mom_service_port")+".lock"), signal)
+	l.kill(l.readPID(l.Home+"/mom_priv/mom"+status.Get("mom_service_port")+".lock"), signal)
 }

@@ -11,6 +11,9 @@
 // inside. The cluster has its own network, processes, /tmp, /run, /home and
 // /var/spool, the host name head, the queue batch, and the users alice and bob
 // (group chem), carol and dave (group phys). Tests skip without these or without root.
+//
+// A build with cgroups, NVML or NUMA boards also needs FAKE_HOST, with which the
+// script shows each MOM 2 sockets of 4 cores with 2 threads, and 4 GPUs.
 package pbslab
 
 import (
@@ -34,10 +37,16 @@ type Options struct {
 	Nodes []string
 	// MOMConfig is added to every MOM's config.
 	MOMConfig string
+	// Builds chooses the builds that Each runs on. The default is PlainBuild.
+	Builds func(Build) bool
+	// Boards is the number of NUMA boards, 1 or 2, into which a build that has
+	// them divides each node with its cores and GPUs. The default is 1.
+	Boards int
 }
 
 // Lab is a running cluster. Its methods fail the test on any error.
 type Lab struct {
+	Build
 	Version pbsproto.Version
 	Nodes   []string // the names of the nodes that really exist
 	Dir     string   // seen inside as /mnt
@@ -46,22 +55,15 @@ type Lab struct {
 	script string
 }
 
-// Each runs test as a subtest for every installed Torque, each on a new cluster.
+// Each runs test as a subtest for every installed Torque that o chooses, each on a new cluster.
 func Each(t *testing.T, o Options, test func(t *testing.T, l *Lab)) {
 	t.Helper()
-	for _, prefix := range Prefixes(t) {
+	if o.Builds == nil {
+		o.Builds = PlainBuild
+	}
+	for _, prefix := range prefixesOf(t, o.Builds) {
 		t.Run(filepath.Base(prefix), func(t *testing.T) { test(t, Start(t, prefix, o)) })
 	}
-}
-
-// Prefixes returns the installed copies of Torque, or skips the test.
-func Prefixes(t testing.TB) []string {
-	t.Helper()
-	prefixes := filepath.SplitList(os.Getenv("TORQUE_PREFIXES"))
-	if len(prefixes) == 0 {
-		t.Skip("needs real Torque: set TORQUE_PREFIXES and TORQUE_LAB")
-	}
-	return prefixes
 }
 
 // keeper brings the cluster up, and takes it down when its standard input
@@ -84,13 +86,15 @@ func Start(t testing.TB, prefix string, o Options) *Lab {
 	if len(o.Nodes) == 0 {
 		o.Nodes = []string{"n001 np=8"}
 	}
+	l.Build = buildAt(t, prefix)
+	environment := l.environment(t, o)
 	parent, err := os.MkdirTemp(os.Getenv("TORQUE_LAB_DIR"), "pbslab")
 	l.must(err)
 	l.Dir = filepath.Join(parent, "lab")
 
 	var log strings.Builder
 	cmd := exec.Command("sh", "-c", keeper, l.script, parent, prefix)
-	cmd.Env = append(os.Environ(), "NODES="+strings.Join(o.Nodes, "\n"), "MOM_CONFIG="+o.MOMConfig)
+	cmd.Env = append(os.Environ(), environment...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Stderr = &log
 	lifeline, err := cmd.StdinPipe()
@@ -129,8 +133,11 @@ func (l *Lab) For(t testing.TB) *Lab {
 }
 
 // Path returns where the test process finds a file that the cluster sees under
-// /mnt, /tmp, /run, /home or /var/spool.
+// /mnt, /tmp, /run, /home or /var/spool, or in Torque's home.
 func (l *Lab) Path(inside string) string {
+	if rest, ok := strings.CutPrefix(inside, "/var/lib/"); ok {
+		return filepath.Join(l.Dir, "varlib", rest)
+	}
 	for _, mount := range []string{"/mnt", "/var"} {
 		if rest, ok := strings.CutPrefix(inside, mount); ok {
 			return filepath.Join(l.Dir, rest)

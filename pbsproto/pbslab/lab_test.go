@@ -13,6 +13,18 @@ import (
 	"lanai/pbsproto/pbslab"
 )
 
+func TestEveryBuildRunsAJob(t *testing.T) {
+	o := pbslab.Options{Nodes: []string{"n001 np=16 gpus=4"}, Builds: pbslab.AnyBuild, Boards: 2}
+	pbslab.Each(t, o, func(t *testing.T, l *pbslab.Lab) {
+		if l.Boards != (len(l.Nodes) == 2) {
+			t.Errorf("%+v has the nodes %v", l.Build, l.Nodes)
+		}
+		l.Run("qrun", "-H", l.Nodes[0], l.Qsub("carol", "touch ran"))
+		l.Eventually("the script has run", func() bool { return l.Command("root", "test", "-e", "/home/carol/ran").Run() == nil })
+		l.RestartServer()
+	})
+}
+
 func TestLab(t *testing.T) {
 	var dirs []string
 	pbslab.Each(t, pbslab.Options{Nodes: []string{"n001 np=4 gpus=2"}}, func(t *testing.T, l *pbslab.Lab) {

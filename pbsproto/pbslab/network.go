@@ -10,7 +10,7 @@ import (
 // Config returns the settings with which the test process reaches the cluster's
 // server, as a manager, and its files.
 func (l *Lab) Config() pbsproto.Config {
-	return pbsproto.Config{Home: l.Path(pbsproto.DefaultHome), Hostname: "head", SocketDir: l.Path("/tmp"), Dial: l.dial}
+	return pbsproto.Config{Home: l.Path(l.Home), Hostname: "head", SocketDir: l.Path("/tmp"), Dial: l.dial}
 }
 
 // Client returns a manager's client, which is closed with the test.
