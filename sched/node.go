@@ -29,14 +29,26 @@ type Node struct {
 	// first. A job asks for one as it does for a property.
 	GPUModels []string `json:"gpu_models,omitempty"`
 	GPUMemory Bytes    `json:"gpu_memory,omitempty"` // of its smallest GPU; 0 if unknown
-	Load      float64  `json:"load"`
-	ACL       *ACL     `json:"acl,omitempty"`   // whose jobs may run here; nil for everyone's
-	Until     Time     `json:"until,omitempty"` // every job must end by then; 0 if the node stays
+	// Cards lists the kinds of GPU on a node that has several, if lanai can choose among
+	// them. GPUModels and GPUMemory then hold what all kinds have in common.
+	Cards []Card  `json:"cards,omitempty"`
+	Load  float64 `json:"load"`
+	ACL   *ACL    `json:"acl,omitempty"`   // whose jobs may run here; nil for everyone's
+	Until Time    `json:"until,omitempty"` // every job must end by then; 0 if the node stays
 
 	// The rest comes from the site's configuration.
 	Partition string `json:"partition,omitempty"`
 	Access    Access `json:"access,omitempty"`   // the least that any job here gets
 	MaxJobs   int64  `json:"max_jobs,omitempty"` // 0 for no limit
+}
+
+// Card is one kind of GPU on a node with mixed cards.
+type Card struct {
+	// Resource is the name under which these GPUs are also counted among the Named resources:
+	// in the node's Capacity and Unusable, and in the Slot of each job that has some.
+	Resource string   `json:"resource"`
+	Models   []string `json:"models"`
+	Memory   Bytes    `json:"memory,omitempty"`
 }
 
 // Has reports whether the node has a property or a GPU model of that name.

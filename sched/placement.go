@@ -1,7 +1,7 @@
 package sched
 
-// Slot is what a job holds on one node, as Torque is told. Named resources are
-// not listed: they follow from the request.
+// Slot is what a job holds on one node, as Torque is told. Named resources follow from
+// the request and are not listed, except for the kinds of its GPUs on a node with mixed cards.
 type Slot struct {
 	Node string    `json:"node"`
 	Held Resources `json:"held"`

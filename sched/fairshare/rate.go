@@ -47,9 +47,25 @@ func cost(p *sched.FairsharePolicy, held sched.Resources, n *sched.Node) float64
 	if held.GPUs == 0 {
 		return cores
 	}
-	perGPU := nodeCores / float64(max(n.Capacity.GPUs, held.GPUs))
-	if i := slices.IndexFunc(p.GPURates, func(r sched.GPURate) bool { return r.Model == sched.Everyone || n.Has(r.Model) }); i >= 0 {
-		perGPU = p.GPURates[i].Cores
+	// Where the cards differ, each kind has its own rate.
+	counts, rest := held, held.GPUs
+	if held.GPUs >= n.Capacity.GPUs {
+		counts = n.Capacity
 	}
-	return cores + perGPU*float64(held.GPUs)
+	byDefault := nodeCores / float64(max(n.Capacity.GPUs, held.GPUs))
+	for _, card := range n.Cards {
+		count := counts.Count(card.Resource)
+		cores, rest = cores+float64(count)*gpuRate(p, n, card.Models, byDefault), rest-count
+	}
+	return cores + float64(max(rest, 0))*gpuRate(p, n, nil, byDefault)
+}
+
+// gpuRate returns the cost of a GPU that answers to its node's names and to models.
+func gpuRate(p *sched.FairsharePolicy, n *sched.Node, models []string, byDefault float64) float64 {
+	for _, r := range p.GPURates {
+		if r.Model == sched.Everyone || n.Has(r.Model) || slices.Contains(models, r.Model) {
+			return r.Cores
+		}
+	}
+	return byDefault
 }

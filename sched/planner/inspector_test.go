@@ -67,7 +67,8 @@ func (in *inspector) inspect(s *sched.Snapshot, plan *planner.Plan) {
 }
 
 func (in *inspector) faultOf(j *sched.Job, active []*sched.Job, s *sched.Snapshot, plan *planner.Plan) string {
-	if !j.Placement.Total().Equal(j.Request.Total()) {
+	given := j.Placement.Total()
+	if given.Named = nil; !given.Equal(j.Request.Total()) {
 		return "it asked for " + j.Request.String()
 	}
 	if j.Blocked.Cause != "" || j.NotBefore > s.Now {
@@ -80,7 +81,7 @@ func (in *inspector) faultOf(j *sched.Job, active []*sched.Job, s *sched.Snapsho
 		}
 		hosts[slot.Node] = true
 		n := s.Nodes[slices.IndexFunc(s.Nodes, func(n *sched.Node) bool { return n.Name == slot.Node })]
-		if fault := in.nodeFault(j, n, active) + in.reservationFault(j, n, active, plan); fault != "" {
+		if fault := in.nodeFault(j, n, active) + cardFault(j, slot, n) + in.reservationFault(j, n, active, plan); fault != "" {
 			return n.Name + " " + fault
 		}
 	}
@@ -112,7 +113,7 @@ func heldOn(j *sched.Job, n *sched.Node) (sched.Resources, bool) {
 	held := j.Placement[i].Held
 	for _, named := range j.Request.Named {
 		if n.Capacity.Count(named.Name) > 0 {
-			held.Named = append(held.Named, named)
+			held.Named = append(slices.Clip(held.Named), named)
 		}
 	}
 	if j.State == sched.Suspended {
@@ -128,7 +129,7 @@ func overdrawn(left, taken sched.Resources) bool {
 }
 
 func (in *inspector) nodeFault(j *sched.Job, n *sched.Node, active []*sched.Job) string {
-	if n.State != sched.NodeUp || slices.ContainsFunc(j.Request.Features, func(f string) bool { return !n.Has(f) }) {
+	if n.State != sched.NodeUp || len(n.Cards) == 0 && !n.HasAll(j.Request.Features) {
 		return "is not up, or lacks a feature"
 	}
 	if n.ACL != nil && !n.ACL.Admits(in.owner(j), 0) || n.Until != 0 && j.End() > n.Until {
@@ -148,6 +149,25 @@ func (in *inspector) nodeFault(j *sched.Job, n *sched.Node, active []*sched.Job)
 	}
 	if own, _ := heldOn(j, n); overdrawn(left, own) || n.MaxJobs > 0 && tenants > n.MaxJobs {
 		return "is overcommitted: " + left.String()
+	}
+	return ""
+}
+
+// cardFault checks that each GPU on a node with mixed cards has a kind, and one that the job may have.
+func cardFault(j *sched.Job, slot sched.Slot, n *sched.Node) string {
+	var named int64
+	for _, card := range n.Cards {
+		count := slot.Held.Count(card.Resource)
+		lacks := func(name string) bool { return !n.Has(name) && !slices.Contains(card.Models, name) }
+		unsuited := func(p sched.Part) bool {
+			return slices.ContainsFunc(slices.Concat(p.Properties, j.Request.Features), lacks)
+		}
+		if named += count; count > 0 && (card.Memory < j.Request.GPUMemory || len(j.Request.Parts) == 1 && unsuited(j.Request.Parts[0])) {
+			return "gives it a " + card.Resource
+		}
+	}
+	if len(n.Cards) > 0 && named != slot.Held.GPUs {
+		return "does not say of which kinds its GPUs are"
 	}
 	return ""
 }

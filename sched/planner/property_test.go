@@ -82,7 +82,9 @@ func (d dice) node(i int) *sched.Node {
 		Partition: oneOf(d, "", "", "", "", "", "annex"), MaxJobs: oneOf[int64](d, 0, 0, 0, 0, 2),
 		Access: oneOf(d, "", "", "", "", "", "", sched.SameUser, sched.Exclusive),
 	}
-	if d.oneIn(3) {
+	if n.Capacity.GPUs == 0 && d.oneIn(4) {
+		addCards(n, []string{"small16", "large80", oneOf(d, "small16", "large80")})
+	} else if d.oneIn(3) {
 		n.Capacity.Named = []sched.Named{{Name: "fpga", Count: d.upTo(2)}}
 	}
 	return n
@@ -118,6 +120,8 @@ func (d dice) job(id int, w *world) *sched.Job {
 		j.NotBefore = w.Now + sched.Time(d.upTo(7200))
 	case 6:
 		r.Reservation = "r"
+	case 7:
+		r.Parts[0].Task.GPUs, r.Parts[0].Properties = 1, []string{oneOf(d, "small16", "large80")}
 	}
 	return j
 }
@@ -139,7 +143,7 @@ func eachWorld(t *testing.T, property func(t *testing.T, d dice, w *world)) {
 			for i := range 1 + d.IntN(7) {
 				n := d.node(i)
 				if i > 0 && d.oneIn(2) {
-					n.Capacity = w.Nodes[i-1].Capacity
+					n.Capacity, n.Cards = w.Nodes[i-1].Capacity, w.Nodes[i-1].Cards
 				}
 				w.Nodes = append(w.Nodes, n)
 			}

@@ -179,6 +179,7 @@ func (s *scenario) change(verb, name string, o options) {
 			Name: name, Capacity: o.resources(), Properties: o.list("props"),
 			GPUModels: o.list("model"), GPUMemory: o.size("gpumem"), Load: float64(o.number("load")),
 		}
+		addCards(n, o.list("cards"))
 		if users := o.list("users"); len(users) > 0 {
 			n.ACL = &sched.ACL{Users: users}
 		}
@@ -280,6 +281,8 @@ func (s *scenario) holds(j *sched.Job, wait sched.Wait, x planner.Explanation, w
 			}
 		}
 		return j.State == sched.Running && s.over[j.ID] == nil && (len(args) == 0 || strings.Join(hosts, "+") == args[0])
+	case "holds":
+		return j.Placement.Total().String() == args[0]
 	case "started":
 		return j.Placement != nil && j.Started == s.at(args[0])
 	case "finished":

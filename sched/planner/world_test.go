@@ -3,7 +3,9 @@ package planner_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"lanai/sched"
 	"lanai/sched/fairshare"
@@ -147,4 +149,17 @@ func (w *world) String() string {
 		text.WriteByte('\n')
 	}
 	return text.String()
+}
+
+// addCards gives a node one GPU of each model that is listed, as mixed cards. A model's number is its memory in GB.
+func addCards(n *sched.Node, models []string) {
+	for _, model := range models {
+		card := sched.Card{Resource: model + " GPU", Models: []string{model}}
+		if n.Capacity.Count(card.Resource) == 0 {
+			gigabytes, _ := strconv.Atoi(strings.TrimLeftFunc(model, unicode.IsLetter))
+			card.Memory = sched.Bytes(gigabytes) * sched.GB
+			n.Cards = append(n.Cards, card)
+		}
+		n.Capacity = n.Capacity.Plus(sched.Resources{GPUs: 1, Named: []sched.Named{{Name: card.Resource, Count: 1}}}, 1)
+	}
 }

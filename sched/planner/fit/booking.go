@@ -25,7 +25,11 @@ func (p *Profile) bookingOf(j *JobInfo, start sched.Time, picks []pick) *Booking
 	if picks == nil {
 		return nil
 	}
-	return &Booking{Start: start, Placement: p.placement(j, picks)}
+	b := &Booking{Start: start, Placement: p.placement(j, picks)}
+	if p.index.anyCards {
+		p.assignCards(j, picks, j.From(start), b.Placement)
+	}
+	return b
 }
 
 // Book takes a job's nodes and limits for the time of a booking. It does not check that they are free.
@@ -66,7 +70,7 @@ func (p *Profile) countBooking(j *JobInfo, b *Booking, times int64) {
 // StillFits reports whether a booking from an earlier cycle could be made again.
 func (p *Profile) StillFits(j *JobInfo, b *Booking) bool {
 	held := p.heldBy(j, b)
-	return len(held) > 0 && len(held) == len(b.Placement) &&
+	return len(held) > 0 && len(held) == len(b.Placement) && p.index.namesItsCards(b.Placement) &&
 		!slices.ContainsFunc(held, func(h nodeAmounts) bool { return !j.class.includes(h.node) }) &&
 		p.nodesAllow(j, held, b.Start, j.Length) == b.Start &&
 		p.refusalOn(j, p.index.footprintOf(j, b.Placement), b.Start, Hard).Cause == ""

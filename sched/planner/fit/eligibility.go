@@ -111,19 +111,29 @@ func (f *filter) excludes(n *node, p *sched.Part) string {
 		return "not in partition " + r.Partition
 	case p.Task.GPUs > 0 && n.Capacity.GPUs == 0:
 		return "without GPUs"
-	case p.Task.GPUs > 0 && n.GPUMemory < r.GPUMemory:
-		return "not known to have GPUs of " + r.GPUMemory.String()
-	case len(r.NodeSets) > 0 && !slices.ContainsFunc(r.NodeSets, n.Has):
-		return "in none of its node sets"
 	}
 	for _, i := range n.reservations {
 		if res := &f.index.reservations[i]; f.job.reservations.barred[i] {
 			return fmt.Sprintf("never free of reservation %s for more than %s", res.Name, res.longestGap)
 		}
 	}
+	if n.choosesCards(p) && slices.ContainsFunc(n.cards, func(c card) bool { return c.suits(n, r, p) }) {
+		return ""
+	}
+	return unmet(r, p, n.GPUMemory, n.Has)
+}
+
+// unmet says which of a part's wishes for properties, GPU models and GPU memory is not met, or returns "".
+func unmet(r *sched.Request, p *sched.Part, gpuMemory sched.Bytes, has func(name string) bool) string {
+	switch {
+	case p.Task.GPUs > 0 && gpuMemory < r.GPUMemory:
+		return "not known to have GPUs of " + r.GPUMemory.String()
+	case len(r.NodeSets) > 0 && !slices.ContainsFunc(r.NodeSets, has):
+		return "in none of its node sets"
+	}
 	for _, properties := range [][]string{r.Features, p.Properties} {
 		for _, property := range properties {
-			if !n.Has(property) {
+			if !has(property) {
 				return "without " + property
 			}
 		}

@@ -12,7 +12,7 @@ func (p *Profile) Force(j *JobInfo, ignoreLimits, ignoreReservations bool) (sche
 	j = j.WithoutHeadroom()
 	s := search{start: p.now, fewNodes: j.fewNodes, ignoreReservations: ignoreReservations}
 	if picks := p.withinLimits(j, p.place(j, s), s, Hard); picks != nil {
-		return p.placement(j, picks), nil
+		return p.bookingOf(j, p.now, picks).Placement, nil
 	}
 	picks := p.place(j, s)
 	if picks == nil {
@@ -25,5 +25,5 @@ func (p *Profile) Force(j *JobInfo, ignoreLimits, ignoreReservations bool) (sche
 			return nil, errors.New(l.reason(measure).Text)
 		}
 	}
-	return p.placement(j, picks), nil
+	return p.bookingOf(j, p.now, picks).Placement, nil
 }

@@ -39,6 +39,9 @@ func (p *Profile) Gaps(like *JobInfo) (gaps []Gap) {
 			if !(sched.Window{Start: p.now, End: at}).Endless() {
 				gap.For = sched.Duration(at - p.now)
 			}
+			if n.choosesCards(&first) {
+				gap.Free.GPUs = min(gap.Free.GPUs, cardsFree(free, n, like, &first, sched.Window{Start: p.now, End: at}))
+			}
 			if gaps = append(gaps, gap); gap.For == sched.Endless {
 				break
 			}

@@ -84,6 +84,9 @@ func (p *Profile) nodeCause(f *filter, pt *part, id nodeID) NodeCause {
 	if small := lacking(pt, n.capacity); len(small) > 0 && (read.State == sched.NodeUp || small[0] <= dimGPUs || n.Capacity.Memory > 0) {
 		return NodeCause{Text: "too small in " + x.dimNames(small), kind: causeUnsuited}
 	}
+	if n.choosesCards(&pt.Part) && cardsFree(&x.emptyAll().nodes[id].free, n, j, &pt.Part, j.From(0)) < pt.Task.GPUs {
+		return NodeCause{Text: "with too few GPUs of the kind that it asks for", kind: causeUnsuited}
+	}
 	if read.State != sched.NodeUp {
 		return NodeCause{Text: string(read.State), kind: causeFault, awaited: "nodes that are " + string(read.State)}
 	}
@@ -111,6 +114,9 @@ func (p *Profile) nodeCause(f *filter, pt *part, id nodeID) NodeCause {
 			scarcest = dimGPUs
 		}
 		return NodeCause{Text: "not enough free " + x.dimNames(short), kind: causeInUse, awaited: "free " + x.dimName(scarcest)}
+	}
+	if n.choosesCards(&pt.Part) && cardsFree(&p.nodes[id].free, n, j, &pt.Part, sched.Window{Start: p.now, End: p.now + 1}) < pt.Task.GPUs {
+		return NodeCause{Text: "not enough free GPUs of the kind that it asks for", kind: causeInUse, awaited: "free GPUs of its kind"}
 	}
 	if free[dimExclusivity] < j.exclusivityOn(n) {
 		return NodeCause{Text: "in use, and no further job may share it", kind: causeInUse, awaited: "a node that it need not share"}

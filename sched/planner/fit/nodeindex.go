@@ -29,6 +29,7 @@ type NodeIndex struct {
 	alike []int32
 
 	anySameUser   bool // some node is shared only within a user
+	anyCards      bool // some node has mixed cards
 	anyExclusive  bool // some node is never shared
 	anyUserLimits bool // some QOS has limits of its own for each user
 
@@ -52,8 +53,9 @@ type node struct {
 	capacity       []int64 // by dimension
 	headroomCores  int64   // that each idle GPU keeps from jobs without GPUs
 	headroomMemory int64
-	exclusivity    int64 // that one job takes
-	reservations   []int // indices into NodeIndex.reservations
+	exclusivity    int64  // that one job takes
+	cards          []card // if they are mixed
+	reservations   []int  // indices into NodeIndex.reservations
 	// The higher these are, the later the node is given to a job that has a choice.
 	scarcity, memoryClass int64
 }
@@ -76,6 +78,7 @@ func NewNodeIndex(policy *sched.Policy, s *sched.Snapshot) *NodeIndex {
 		x.total = x.total.Plus(n.Capacity, 1)
 		x.anySameUser = x.anySameUser || n.Access == sched.SameUser
 		x.anyExclusive = x.anyExclusive || n.Access == sched.Exclusive
+		x.anyCards = x.anyCards || len(n.Cards) > 0
 		if n.ACL != nil {
 			x.withACL = append(x.withACL, nodeID(i))
 		}
@@ -99,7 +102,7 @@ func NewNodeIndex(policy *sched.Policy, s *sched.Snapshot) *NodeIndex {
 func (x *NodeIndex) Total() sched.Resources { return x.total }
 
 func (x *NodeIndex) newNode(from *sched.Node) node {
-	n := node{Node: from, capacity: make([]int64, firstNamed+len(x.named)), exclusivity: 1}
+	n := node{Node: from, capacity: make([]int64, firstNamed+len(x.named)), exclusivity: 1, cards: x.cardsOf(from)}
 	if n.Access == sched.Exclusive {
 		n.exclusivity = wholeNode
 	} else if n.MaxJobs > 0 {
@@ -184,7 +187,8 @@ func samePointee[T sched.Queue | sched.Reservation | sched.ACL](a, b *T) bool {
 func builtAlike(a, b *sched.Node) bool {
 	return a.Name == b.Name && (a.State == sched.NodeUp) == (b.State == sched.NodeUp) && a.Capacity.Equal(b.Capacity) &&
 		slices.Equal(a.Properties, b.Properties) && slices.Equal(a.GPUModels, b.GPUModels) && a.GPUMemory == b.GPUMemory &&
-		a.Partition == b.Partition && a.Access == b.Access && a.MaxJobs == b.MaxJobs && samePointee(a.ACL, b.ACL)
+		a.Partition == b.Partition && a.Access == b.Access && a.MaxJobs == b.MaxJobs && samePointee(a.ACL, b.ACL) &&
+		(len(a.Cards)+len(b.Cards) == 0 || reflect.DeepEqual(a.Cards, b.Cards))
 }
 
 // idsOf returns the known nodes among names, in order, or all nodes if there are no names.

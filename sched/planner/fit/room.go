@@ -43,6 +43,13 @@ func (p *Profile) room(j *JobInfo, pt *part, id nodeID, s *search) int64 {
 		// The last amounts are taken once for the node, and not by each task.
 		tasks = p.packedRoom(free, pt, id, need[:len(need)-len(pt.onEachNode)-1], during)
 	}
+	if n := &p.index.nodes[id]; n.choosesCards(&pt.Part) {
+		gpus := cardsFree(free, n, j, &pt.Part, during)
+		if pt.Packed && p.firstPick[id] > 0 {
+			gpus -= p.picked(id, dimGPUs)
+		}
+		tasks = min(tasks, max(gpus, 0)/pt.Task.GPUs)
+	}
 	if s.softHeadroom {
 		tasks = min(tasks, max(p.headroom.room[id], 0)/pt.Task.Cores)
 	}
