@@ -22,6 +22,9 @@ func TestParseTorqueStatus(t *testing.T) {
 		{Index: 1, Product: "Tesla K40m", MemoryMiB: 11519, MemoryUsedMiB: Unknown, Mode: Prohibited, Processes: Unknown, Skipped: true},
 		NewDevice(2),
 	}}
+	for i := range want.Devices {
+		want.Devices[i].Location = NewDevice(i).Location
+	}
 	got, err := ParseTorqueStatus(sampleStatus, noon)
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v (-want +got):\n%s", err, diff)

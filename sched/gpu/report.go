@@ -35,7 +35,10 @@ type Report struct {
 
 // Device is one GPU.
 type Device struct {
-	Index         int    `json:"index"`
+	// Index is the GPU's number in its source. After Merge it is the number by which a job is given it.
+	Index int `json:"index"`
+	Location
+
 	Product       string `json:"product,omitempty"`
 	MemoryMiB     int    `json:"memory_mib"`      // 0 if unknown; under MIG, of the instance that a job gets
 	MemoryUsedMiB int    `json:"memory_used_mib"` // or Unknown; an idle GPU uses some too
@@ -49,6 +52,15 @@ type Device struct {
 
 	// Skipped is set when pbs_server knows that the GPU is prohibited, and so passes over it.
 	Skipped bool `json:"skipped_by_torque,omitempty"`
+}
+
+// Location says which card a GPU is, and what it is near.
+type Location struct {
+	PCI    string `json:"pci,omitempty"`    // its bus id, such as 0000:3b:00.0
+	Minor  int    `json:"minor"`            // the N of /dev/nvidiaN, or Unknown
+	Socket int    `json:"socket"`           // the processor socket that it hangs from, or Unknown
+	NVLink int    `json:"nvlink,omitempty"` // GPUs that NVLink joins have the same number here; 0 for none
+	Switch int    `json:"switch,omitempty"` // likewise for those behind one PCIe switch
 }
 
 // Mode is a GPU's compute mode.
@@ -75,7 +87,7 @@ const (
 
 // NewDevice returns a GPU of which only the index is known.
 func NewDevice(index int) Device {
-	return Device{Index: index, MemoryUsedMiB: Unknown, Use: Unknown, Processes: Unknown}
+	return Device{Index: index, Location: Location{Minor: Unknown, Socket: Unknown}, MemoryUsedMiB: Unknown, Use: Unknown, Processes: Unknown}
 }
 
 // Device returns the GPU with this index. If the report has none, it returns

@@ -155,6 +155,7 @@ func parseDevice(text string, previous Device) (Device, bool) {
 	}
 	d := Device{
 		Index:         number(f[0], previous.Index+1, MaxDevices-1),
+		Location:      NewDevice(0).Location,
 		Product:       plainText(f[1]),
 		MemoryMiB:     number(f[2], 0, maxNumber),
 		MemoryUsedMiB: number(f[3], Unknown, maxNumber),

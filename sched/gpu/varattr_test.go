@@ -14,7 +14,7 @@ var noon = time.Unix(1_800_000_000, 0)
 func healthy(n int) Report {
 	r := Report{Source: FromProbe, Time: noon, Driver: "580.65.06"}
 	for i := range n {
-		r.Devices = append(r.Devices, Device{Index: i, Product: "NVIDIA A100-SXM4-80GB", MemoryMiB: 81920, Mode: ModeDefault, Health: Healthy})
+		r.Devices = append(r.Devices, Device{Index: i, Location: NewDevice(i).Location, Product: "NVIDIA A100-SXM4-80GB", MemoryMiB: 81920, Mode: ModeDefault, Health: Healthy})
 	}
 	return r
 }

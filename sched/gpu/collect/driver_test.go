@@ -69,6 +69,9 @@ func TestDrivers(t *testing.T) {
 			c := standIn(t, tc.kind, tc.state)
 			t.Setenv("LD_BIND_NOW", "1")
 			got := mustReport(t, c)
+			for i := range tc.want.Devices {
+				tc.want.Devices[i].Location = gpu.NewDevice(i).Location
+			}
 			tc.want.Source, tc.want.Time = gpu.FromProbe, got.Time
 			if diff := cmp.Diff(tc.want, got); diff != "" {
 				t.Errorf("report (-want +got):\n%s", diff)
