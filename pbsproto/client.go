@@ -1,5 +1,5 @@
 // Package pbsproto is a client for Torque's batch protocol, in pure Go. It
-// speaks to pbs_server 2.5, 4.2 and 6.1, and detects which on connecting.
+// speaks to pbs_server from 2.5 to 6.1, and detects which on connecting.
 //
 //	c := pbsproto.New(pbsproto.Config{})
 //	defer c.Close()

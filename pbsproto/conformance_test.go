@@ -19,6 +19,7 @@ var conformance = []struct {
 	check func(*cluster)
 }{
 	{"status", checkStatus},
+	{"release", checkRelease},
 	{"submission", checkSubmission},
 	{"selection", checkSelection},
 	{"placement", checkPlacement},

@@ -94,6 +94,9 @@ func (d *dialer) greet(ctx context.Context, method Auth) (*conn, error) {
 	_, err = c.exchange(ctx, statusRequest(wire.StatusServer, "", []string{"pbs_version"}, func(o Object) {
 		c.Name, c.Version = o.Name, ParseVersion(o.Get("pbs_version"))
 	}))
+	if err == nil && c.Version.Inferred {
+		c.Version, err = c.inferVersion(ctx)
+	}
 	if err != nil {
 		c.close()
 		return nil, err

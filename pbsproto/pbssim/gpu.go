@@ -74,7 +74,14 @@ func reportedModes(status string) map[int]string {
 func (n *node) reported() bool { return n.GPUStatus != "" }
 
 // forgetsGPUs reports whether the server, on finding a job already running, counts only its cores.
-func (s *Server) forgetsGPUs(n *node) bool { return !s.is6() && !n.reported() }
+func (s *Server) forgetsGPUs(n *node) bool {
+	return !s.version.Since(6, 0, 4) && !s.version.AtLeast(6, 1, 2) && !n.reported()
+}
+
+// stacksSharedJobs reports whether a job in shared mode may be given a GPU that is in use.
+func (s *Server) stacksSharedJobs() bool {
+	return !s.version.Since(5, 1, 3) && !s.version.AtLeast(6, 0, 2)
+}
 
 // usableGPUs counts those that the server would ever hand out.
 func (n *node) usableGPUs() int {
@@ -89,7 +96,7 @@ func (n *node) usableGPUs() int {
 
 // availableGPUs lists, lowest first, the GPUs that the server would give to a job with these flags.
 func (s *Server) availableGPUs(n *node, flags int) []int {
-	allocations := flags%flagResetErrors == flagShared && !s.is6()
+	allocations := flags%flagResetErrors == flagShared && s.stacksSharedJobs()
 	var available []int
 	for i, g := range n.gpus {
 		if g.mode != "Prohibited" && (len(g.counted) == 0 || allocations && g.mode == "Default") {

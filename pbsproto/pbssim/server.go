@@ -42,8 +42,10 @@ const (
 // the queue batch, which has no default walltime, and no nodes.
 type Options struct {
 	Version string // such as "4.2.10"
-	Name    string // ends each job id; the default is "head"
-	Listen  string // the default is a free port on 127.0.0.1
+	// VersionText, if set, is shown in place of Version, as a build from git shows "master".
+	VersionText string
+	Name        string // ends each job id; the default is "head"
+	Listen      string // the default is a free port on 127.0.0.1
 	// Home, if set, gets a server_name file that points here, a lock file, and the accounting log.
 	Home string
 	// WakeAddr, if set, is where the scheduler listens for wake-ups.
@@ -105,6 +107,7 @@ func Start(o Options) (*Server, error) {
 	if s.version.Major < 2 {
 		return nil, fmt.Errorf("%q is not a version of Torque; try one of %v", o.Version, Versions())
 	}
+	s.version.Text = cmp.Or(o.VersionText, o.Version)
 	var err error
 	if s.listener, err = net.Listen("tcp4", cmp.Or(o.Listen, "127.0.0.1:0")); err != nil {
 		return nil, err

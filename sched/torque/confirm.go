@@ -80,7 +80,7 @@ func (a *attempt) misplaced(ctx context.Context, j *Job) (node string, fault err
 // shortOfGPUs returns the node, if any, on which a job got fewer GPUs than planned.
 func (a *attempt) shortOfGPUs(j *Job) (node string, fault error) {
 	for _, slot := range a.start.Placement {
-		if slot.Held.GPUs == 0 {
+		if slot.Held.GPUs == 0 || a.cluster.quirks.hidesGPUs {
 			continue
 		}
 		if got := j.slotOn(slot.Node).GPUs; got < slot.Held.GPUs {

@@ -2,7 +2,7 @@ package torque
 
 import "lanai/pbsproto"
 
-// quirks are the faults of a version of Torque that must be worked around.
+// quirks are the faults and habits of one release of Torque that must be worked around.
 type quirks struct {
 	// After a restart, or once a job was suspended, its GPUs count as free although
 	// it goes on using them. A MOM's next report of them mends that; for GPUs that
@@ -23,12 +23,20 @@ type quirks struct {
 	collidesWithItself bool
 	// It waits only six seconds for a MOM, which one slow prologue nearly uses up.
 	givesUpOnMOMs bool
+	// It has no exec_gpus, so a job's status cannot say that the job got its GPUs.
+	hidesGPUs bool
+	// Built with cgroups, it lets a job open the GPUs in gpus_reserved, and not those in exec_gpus.
+	confinesByReserved bool
+	// Built with NVML, it numbers GPUs by their devices' minor numbers, and not in PCI order.
+	numbersByMinor bool
 }
 
 func quirksOf(v pbsproto.Version) quirks {
+	// These releases reworked how GPUs are booked and numbered.
+	reworked := v.Since(6, 0, 4) || v.AtLeast(6, 1, 2)
 	return quirks{
-		forgetsGPUs:        v.Major < 6,
-		stacksSharedJobs:   v.Major < 6,
+		forgetsGPUs:        !reworked || v.Inferred, // asking cannot rule it out
+		stacksSharedJobs:   !v.Since(5, 1, 3) && !v.AtLeast(6, 0, 2),
 		mayNotKnowModes:    v.Major < 4,
 		showsSlotLimits:    v.Major >= 6,
 		leaksAtSlotLimit:   v.Major < 4,
@@ -36,5 +44,8 @@ func quirksOf(v pbsproto.Version) quirks {
 		hasTimeSharedNodes: v.Major < 4,
 		givesUpOnMOMs:      v.Major < 4,
 		collidesWithItself: v.Major < 4,
+		hidesGPUs:          !v.HasJobAttr("exec_gpus"),
+		confinesByReserved: v.HasJobAttr("gpus_reserved"),
+		numbersByMinor:     reworked,
 	}
 }

@@ -143,7 +143,7 @@ func (r *Reader) observe(ctx context.Context, whole bool) (err error) {
 }
 
 // readServer reads the server's settings, checks lanai's rights, and notices a restart.
-// Before 6.1 a restart makes the server forget which GPUs are in use.
+// In most releases a restart makes the server forget which GPUs are in use.
 func (r *Reader) readServer(ctx context.Context) error {
 	server, err := r.client.Server(ctx)
 	if err != nil {
