@@ -131,6 +131,17 @@ func (p *Policy) AccountRefusal(o Owner) string {
 	return "user " + o.User + " may not use account " + o.Account
 }
 
+// AccessOf returns with whom an owner's jobs may share nodes, unless a job or a node is stricter.
+func (p *Policy) AccessOf(o Owner) Access {
+	access := p.Placement.Access
+	for _, kind := range Kinds {
+		if name := o.Name(kind); name != "" && len(p.Rules) > 0 {
+			access = access.Stricter(p.RuleFor(Credential{Kind: kind, Name: name}).Access)
+		}
+	}
+	return access
+}
+
 // Preempts reports whether an owner's jobs may displace others, or else be
 // displaced. Never both, so that preemption cannot go in circles.
 func (p *Policy) Preempts(o Owner) (preemptor, preemptible bool) {

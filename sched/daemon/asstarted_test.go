@@ -109,3 +109,24 @@ func TestOnlyAnOperatorChangesWhatARunningJobPays(t *testing.T) {
 		t.Errorf("charged %+v, %v", lines, err)
 	}
 }
+
+func TestWalltimeRaisedJustBeforeTheStart(t *testing.T) {
+	s := newSite(t, node("n1", 4))
+	s.settings = "[user.alice]\nmax_walltime = \"1h\"\n"
+	s.up()
+	id := s.submitJob(pbssim.Job{Resources: "nodes=1,walltime=600", Hold: true})
+	alter := sync.OnceFunc(func() { must(t, s.sim.Alter(id, pbsproto.SetResource("walltime", "360000"))) })
+	s.sim.Before(func(kind pbssim.Request, _ string) {
+		if kind == pbssim.RunJob || kind == pbssim.AsyrunJob {
+			alter()
+		}
+	})
+	must(t, s.sim.Release(id))
+	s.cycle()
+	s.pass(time.Minute)
+	s.cycle()
+	s.cycle()
+	if j := s.View().Job(id); j.State != sched.Waiting || s.View().Cluster.Job(id).StartCount != 1 {
+		t.Errorf("planned for 10 minutes under a limit of 1 hour, it is %q with walltime %s", j.State, j.Request.Walltime)
+	}
+}

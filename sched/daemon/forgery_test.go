@@ -254,3 +254,23 @@ func TestAForgedExitStatusClosesNoNode(t *testing.T) {
 	s.wantStates("", ids...)
 	s.neverSaid("start failed", "node backed off")
 }
+
+func TestForgedRunsAreBoundedInGPUsAndCost(t *testing.T) {
+	s := newSite(t, pbssim.Node{Name: "n1", Cores: 32, GPUs: 4})
+	s.up()
+	s.stop()
+	s.pass(time.Hour)
+	var lines []string
+	for i := range 30 {
+		for _, kind := range []string{"S", "E"} {
+			lines = append(lines, madeUp(kind, fmt.Sprint(900+i, ".head"), "carol", "n1/0 Resource_List.nodes=1:ppn=1:gpus=4 Resource_List.naccesspolicy=singlejob", s.began, s.now()))
+		}
+	}
+	s.runByHand(flawless(s, "1.head", lines...), 0, false)
+	s.up()
+	_, total, err := s.Usage(t.Context(), sched.User, sched.Window{End: sched.Never})
+	must(t, err)
+	if total.GPUSeconds > 4*3660 || total.Cost > 64*3660 {
+		t.Errorf("charged %+v; the node had %d GPU-seconds and %d of cost", total, 4*3600, 64*3600)
+	}
+}

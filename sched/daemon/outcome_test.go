@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"lanai/sched"
 	"lanai/sched/daemon/backoff"
 	"lanai/sched/planner"
+	"lanai/sched/rm"
 )
 
 const firstFit = "[placement]\nstrategy = \"first\"\n"
@@ -459,5 +461,33 @@ func TestAProvisionalPromiseIsCarriedFromCycleToCycle(t *testing.T) {
 	gaps := s.View().GapsForAnyone(&sched.Job{Queue: "batch"})
 	if len(gaps) != 1 || gaps[0].Free.Cores != 3 || gaps[0].For == sched.Endless {
 		t.Errorf("showbf would offer %+v", gaps)
+	}
+}
+
+// Two users' separate jobs fail wherever they go. Then one sound job of each runs.
+func TestAGoodStartRevivesNoOldEvidence(t *testing.T) {
+	var nodes []pbssim.Node
+	for i := range 20 {
+		nodes = append(nodes, node(fmt.Sprint("n", i), 1))
+	}
+	s := newSite(t, nodes...)
+	s.up()
+	b, cluster, order := backoff.New(), s.View().Cluster, uint64(0)
+	note := func(user string, on int, outcome rm.Outcome) {
+		order++
+		j, name := &rm.Job{Job: &sched.Job{ID: fmt.Sprint(order), User: user}}, fmt.Sprint("n", on)
+		b.Note(rm.Result{Start: sched.Start{Job: j.Job, Placement: sched.Placement{{Node: name}}}, Job: j, Outcome: outcome, Order: order, Blame: []string{name}, Err: errors.New("no")}, time.Second)
+	}
+	for on := 1; on < 20; on++ {
+		note("ann", on, rm.Failed)
+		note("bob", on, rm.Failed)
+	}
+	b.Review(cluster, time.Second)
+	before := len(b.ClosedNodes())
+	note("ann", 0, rm.Running)
+	note("bob", 0, rm.Running)
+	b.Review(cluster, time.Second)
+	if after := len(b.ClosedNodes()); after > before {
+		t.Errorf("%d nodes were closed, and after two good starts %d of 20 are", before, after)
 	}
 }

@@ -10,11 +10,10 @@ import (
 // and may return nil for one that has gone.
 func Rate(p *sched.Policy, j *sched.Job, node func(name string) *sched.Node) sched.Usage {
 	owner, _ := p.OwnerOf(j)
-	access, discount := p.Placement.Access.Stricter(j.Request.Access), 1.0
+	access, discount := p.AccessOf(owner).Stricter(j.Request.Access), 1.0
 	for _, kind := range sched.Kinds {
 		if name := owner.Name(kind); name != "" && len(p.Rules) > 0 {
-			rule := p.RuleFor(sched.Credential{Kind: kind, Name: name})
-			if access = access.Stricter(rule.Access); rule.Charge != nil {
+			if rule := p.RuleFor(sched.Credential{Kind: kind, Name: name}); rule.Charge != nil {
 				discount *= *rule.Charge
 			}
 		}

@@ -36,6 +36,10 @@ func (a *attempt) confirm(ctx context.Context, l launch) rm.Result {
 		return bounced(l.result)
 	case !s.holdsNodes(): // it has run, and was requeued already
 	default:
+		// A user may raise the walltime until the very moment of the start, and so pass any limit on it.
+		if a.walltime > 0 && s.walltime() > a.walltime {
+			return a.result(rm.JobFailed, a.undo(ctx, j, errors.New("its walltime was raised as it was being started")))
+		}
 		if node, fault := a.misplaced(ctx, j); fault != nil {
 			return a.result(rm.NodeFailed, a.undo(ctx, j, fault), node)
 		}
@@ -88,6 +92,16 @@ func (a *attempt) shortOfGPUs(j *Job) (node string, fault error) {
 		}
 	}
 	return "", nil
+}
+
+// walltime returns the job's walltime, or 0 if it has none that can be read.
+func (s *jobStatus) walltime() (walltime sched.Duration) {
+	for _, setting := range s.spec.Resources {
+		if setting.Name == "walltime" {
+			walltime, _ = request.ParseDuration(setting.Value)
+		}
+	}
+	return walltime
 }
 
 // uses reports whether the job's processes may be on that GPU.

@@ -22,8 +22,9 @@ type attempt struct {
 	job        *Job
 	nodes      []string
 	order      uint64
-	sentBefore int64 // slotEvidence.sent of its array, when it was planned
-	hung       bool  // the answer took longer than any MOM should
+	sentBefore int64          // slotEvidence.sent of its array, when it was planned
+	walltime   sched.Duration // as the server last showed it before the start
+	hung       bool           // the answer took longer than any MOM should
 
 	place     *lanePlace
 	ahead     []*lanePlace // the start before it in each of its lanes
@@ -60,6 +61,7 @@ func (a *attempt) run(ctx context.Context) rm.Result {
 	case err != nil:
 		return a.result(rm.ServerBusy, err)
 	}
+	a.walltime = before.walltime()
 	l := launch{result: a.result("", nil), count: before.startCount, at: a.driver.now()}
 	shared, withdrawn := a.driver.shared, false
 	shared.update(func() {

@@ -94,6 +94,9 @@ func (b *Tracker) ran(r rm.Result, now time.Duration) {
 	key, good := familyOf(r.Job), goodStart{r.Start.Placement[0].Node, now}
 	delete(b.jobs, r.Job.ID)
 	delete(b.families, key)
+	if b.failsEverywhere(key.user) {
+		b.dismissWitness(key.user)
+	}
 	delete(b.failedOn, key.user)
 	b.ranWell[family{user: key.user}] = good
 	if key.name != r.Job.ID {

@@ -91,6 +91,15 @@ func (b *Tracker) failsEverywhere(user string) bool {
 	return len(b.failedOn[user]) >= min(freeTries, max(2, len(b.cluster.Nodes)))
 }
 
+// dismissWitness keeps a user's failures so far from ever counting against their nodes.
+func (b *Tracker) dismissWitness(user string) {
+	for _, s := range b.nodes {
+		for _, c := range s.strikes {
+			c.witness = c.witness && c.family.user != user
+		}
+	}
+}
+
 // witnesses returns the strikes that speak against the node and that match, at most one
 // for each user. A user whose jobs are at fault, or fail everywhere, is no witness.
 func (b *Tracker) witnesses(s *suspectNode, matches func(*strike) bool) (found []*strike) {

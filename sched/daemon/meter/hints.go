@@ -1,6 +1,8 @@
 package meter
 
 import (
+	"maps"
+
 	"lanai/sched"
 	"lanai/sched/rm"
 	"lanai/sched/store"
@@ -242,21 +244,36 @@ func (m *Meter) hintedEnd(r *store.Run, hint store.Hint) {
 	m.end(r, at, hint.Outcome)
 }
 
-// roomFor counts a run that only the log speaks of against what its nodes can have run in the time.
+// nodeSeconds is for how long a node's cores, GPUs and memory were held, each multiplied by how much of it.
+type nodeSeconds [3]float64
+
+func heldFor(r sched.Resources, time sched.Time) nodeSeconds {
+	return nodeSeconds{float64(r.Cores) * float64(time), float64(r.GPUs) * float64(time), float64(r.Memory) * float64(time)}
+}
+
+// roomFor counts a run that only the log speaks of against what its nodes can have run in
+// the time. It counts all that the run would pay for, so a job alone on a node takes all of it.
 func (m *Meter) roomFor(r *store.Run, end store.Hint) bool {
-	if m.reading.coreSeconds == nil {
-		m.reading.coreSeconds = map[string]float64{}
-	}
-	used, seconds := m.reading.coreSeconds, float64(max(end.At-r.Charged, 0))
 	m.reading.since = min(m.reading.since, end.Earliest+skew, r.Charged)
-	span := float64(m.in.Now() - m.reading.since)
+	access, after := m.terms.Policy.AccessOf(r.Owner).Stricter(r.Job.Request.Access), map[string]nodeSeconds{}
 	for _, slot := range r.Job.Placement {
-		if n := m.cluster.Node(slot.Node); n != nil && used[slot.Node]+seconds*float64(slot.Held.Cores) > span*float64(n.Capacity.Cores) {
-			return false
+		n := m.configuredNode(slot.Node)
+		if n == nil {
+			continue
 		}
+		kept := slot.Withheld(n, access)
+		kept.Memory = min(kept.Memory, n.Capacity.Memory)
+		used, most := m.reading.unconfirmed[slot.Node], heldFor(n.Capacity, m.in.Now()-m.reading.since)
+		for i, amount := range heldFor(kept, max(end.At-r.Charged, 0)) {
+			if used[i] += amount; used[i] > most[i] {
+				return false
+			}
+		}
+		after[slot.Node] = used
 	}
-	for _, slot := range r.Job.Placement {
-		used[slot.Node] += seconds * float64(slot.Held.Cores)
+	if m.reading.unconfirmed == nil {
+		m.reading.unconfirmed = map[string]nodeSeconds{}
 	}
+	maps.Copy(m.reading.unconfirmed, after)
 	return true
 }

@@ -15,9 +15,9 @@ type logReading struct {
 	failed bool // the last reading did not reach the end
 	// live is set if the log was being followed already. Otherwise lanai is catching up.
 	live        bool
-	earliest    sched.Time         // no true record of this reading is older
-	coreSeconds map[string]float64 // by node: charged on the log's word alone
-	since       sched.Time         // when the time begins that coreSeconds covers
+	earliest    sched.Time             // no true record of this reading is older
+	unconfirmed map[string]nodeSeconds // by node: charged on the log's word alone
+	since       sched.Time             // when the time begins that unconfirmed covers
 }
 
 // ReadLog takes in the records that are new, and calls each with every record's job.

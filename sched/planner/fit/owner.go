@@ -32,15 +32,14 @@ func (c *Classifier) ownerOf(j *sched.Job) *Owner {
 		return o
 	}
 	x, policy := c.index, c.index.policy
-	o := &Owner{ID: len(c.owners), TorqueQueue: x.queues[j.Queue], access: policy.Placement.Access}
+	o := &Owner{ID: len(c.owners), TorqueQueue: x.queues[j.Queue]}
 	c.owners[key] = o
 	o.Owner, o.mayUseQOS = policy.OwnerOf(j)
-	o.accountRefusal = policy.AccountRefusal(o.Owner)
+	o.accountRefusal, o.access = policy.AccountRefusal(o.Owner), policy.AccessOf(o.Owner)
 	o.Preemptor, o.Preemptible = policy.Preempts(o.Owner)
 	for _, kind := range sched.Kinds {
 		if credential := (sched.Credential{Kind: kind, Name: o.Name(kind)}); credential.Name != "" {
 			rule := policy.RuleFor(credential)
-			o.access = o.access.Stricter(rule.Access)
 			o.restrictTo(rule.Partitions)
 			c.addLimits(o, credential, rule)
 		}
