@@ -15,7 +15,12 @@ func (l *Lab) StopServer() {
 	l.t.Helper()
 	pid := l.serverPID()
 	_ = l.Command("root", "qterm", "-t", "quick").Run() // 2.5 reports failure although it stops
-	l.Eventually("pbs_server has stopped", func() bool {
+	l.awaitEnd("pbs_server", pid)
+}
+
+func (l *Lab) awaitEnd(name, pid string) {
+	l.t.Helper()
+	l.Eventually(name+" has ended", func() bool {
 		return l.Command("root", "test", "-e", "/proc/"+pid+"/exe").Run() != nil
 	})
 }
@@ -40,12 +45,17 @@ func (l *Lab) RestartServer() {
 	l.StartServer()
 }
 
-// SignalMOM sends a node's pbs_mom a signal, such as SIGKILL or SIGSTOP.
+// SignalMOM sends a node's pbs_mom a signal, such as SIGSTOP. After SIGKILL it waits
+// until the MOM has ended.
 func (l *Lab) SignalMOM(node string, signal syscall.Signal) {
 	l.t.Helper()
 	c := l.Client()
 	defer c.Close()
 	status, err := c.Node(l.t.Context(), node)
 	l.must(err)
-	l.kill(l.readPID(l.Home+"/mom_priv/mom"+status.Get("mom_service_port")+".lock"), signal)
+	pid := l.readPID(l.Home + "/mom_priv/mom" + status.Get("mom_service_port") + ".lock")
+	l.kill(pid, signal)
+	if signal == syscall.SIGKILL {
+		l.awaitEnd("pbs_mom", pid)
+	}
 }
