@@ -19,6 +19,7 @@ import (
 func newGPUReportCommand() *cobra.Command {
 	collector := collect.New()
 	var asJSON, asTable bool
+	var forget []int
 	cmd := &cobra.Command{
 		Use:   "gpu-report",
 		Short: "Report this node's GPUs, for the MOM's $varattr",
@@ -36,13 +37,18 @@ fault. The exit status is 0 whenever a report was printed.`,
 			if collector.Wait <= 0 {
 				return errors.New("--timeout must be more than zero")
 			}
+			for _, index := range forget {
+				if err := collector.Forget(index); err != nil {
+					return err
+				}
+			}
 			report, err := collector.Report()
 			switch out := cmd.OutOrStdout(); {
 			case err != nil:
 				return err
 			case asJSON:
 				return writeGPUReportJSON(out, report)
-			case asTable:
+			case asTable, len(forget) > 0:
 				return writeGPUReportTable(out, report)
 			default:
 				_, err = fmt.Fprintln(out, report.Varattr())
@@ -53,8 +59,9 @@ fault. The exit status is 0 whenever a report was printed.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	flags.BoolVar(&asTable, "table", false, "print a table")
+	flags.IntSliceVar(&forget, "forget", nil, "drop the remembered fault of the GPU with this `index` in the table")
 	flags.DurationVar(&collector.Wait, "timeout", collector.Wait, "how long to wait for the driver before printing the last report")
-	flags.StringVar(&collector.Dir, "cache-dir", collector.Dir, "private `folder` for the last report")
+	flags.StringVar(&collector.Dir, "cache-dir", collector.Dir, "private `folder` for the last report and the remembered faults")
 	cmd.MarkFlagsMutuallyExclusive("json", "table")
 	return cmd
 }
@@ -90,7 +97,7 @@ func writeGPUReportTable(out io.Writer, report gpu.Report) error {
 		fmt.Fprintf(table, "Driver %s, read at %s\n", cmp.Or(report.Driver, "unknown"), readAt)
 	}
 	if len(report.Devices) > 0 {
-		fmt.Fprintln(table, "GPU\tPRODUCT\tMODEL\tMEMORY\tUSED\tMODE\tMIG\tUSE\tPROCESSES\tHEALTH")
+		fmt.Fprintln(table, "GPU\tPCI\tMINOR\tSOCKET\tNVLINK\tSWITCH\tPRODUCT\tMODEL\tMEMORY\tUSED\tMODE\tMIG\tUSE\tPROCESSES\tHEALTH")
 	}
 	for _, d := range report.Devices {
 		fmt.Fprintln(table, strings.Join(gpuReportRow(d), "\t"))
@@ -117,7 +124,9 @@ func gpuReportRow(d gpu.Device) []string {
 		health += ": " + d.Cause
 	}
 	return []string{
-		amount(d.Index, ""), cmp.Or(d.Product, unknown), cmp.Or(strings.Join(d.ModelNames(), " "), unknown),
+		amount(d.Index, ""), cmp.Or(d.PCI, unknown), amount(d.Minor, ""), amount(d.Socket, ""),
+		amount(cmp.Or(d.NVLink, gpu.Unknown), ""), amount(cmp.Or(d.Switch, gpu.Unknown), ""),
+		cmp.Or(d.Product, unknown), cmp.Or(strings.Join(d.ModelNames(), " "), unknown),
 		amount(cmp.Or(d.MemoryMiB, gpu.Unknown), " MiB"), amount(d.MemoryUsedMiB, " MiB"),
 		cmp.Or(string(d.Mode), unknown), mig, amount(d.Use, "%"), processes, health,
 	}

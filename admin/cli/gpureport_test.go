@@ -18,7 +18,8 @@ func sampleGPUReport() gpu.Report {
 	return gpu.Report{
 		Source: gpu.FromProbe, Time: time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC), Driver: "580.65.06",
 		Devices: []gpu.Device{{
-			Product: "Tesla T4", MemoryMiB: 15360, MemoryUsedMiB: 512, Mode: gpu.ModeDefault,
+			Location: gpu.Location{PCI: "0000:3b:00.0", Minor: 1, Switch: 2},
+			Product:  "Tesla T4", MemoryMiB: 15360, MemoryUsedMiB: 512, Mode: gpu.ModeDefault,
 			Use: 97, Processes: 1, PIDs: []int{42}, Health: gpu.Healthy,
 		}, lost},
 	}
@@ -28,9 +29,9 @@ func TestGPUReportTable(t *testing.T) {
 	sample := sampleGPUReport()
 	for want, report := range map[string]gpu.Report{
 		`Driver 580.65.06, read at 2027-01-02 12:00:00
-GPU  PRODUCT   MODEL  MEMORY     USED     MODE     MIG  USE  PROCESSES           HEALTH
-0    Tesla T4  t4     15360 MiB  512 MiB  default  off  97%  1 process (pid 42)  healthy
-1    -         -      -          -        -        off  -    -                   sick: lost
+GPU  PCI           MINOR  SOCKET  NVLINK  SWITCH  PRODUCT   MODEL  MEMORY     USED     MODE     MIG  USE  PROCESSES           HEALTH
+0    0000:3b:00.0  1      0       -       2       Tesla T4  t4     15360 MiB  512 MiB  default  off  97%  1 process (pid 42)  healthy
+1    -             -      -       -       -       -         -      -          -        -        off  -    -                   sick: lost
 `: sample,
 		"No GPUs: this node has no NVIDIA driver.\n":  {},
 		"No GPUs: driver 580 finds none.\n":           {Driver: "580"},

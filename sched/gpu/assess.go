@@ -59,7 +59,7 @@ func (r Report) Assess(gpus []Occupancy) Assessment {
 	a := Assessment{Verdicts: make([]Verdict, len(gpus))}
 	firstBad, firstFreeBad := Unknown, Unknown
 	for index, occupancy := range gpus {
-		v := r.judge(index, occupancy)
+		v := r.Judge(index, occupancy)
 		switch v.Condition {
 		case Faulty, Stray:
 			if firstBad == Unknown {
@@ -86,7 +86,8 @@ func (r Report) Assess(gpus []Occupancy) Assessment {
 	return a
 }
 
-func (r Report) judge(index int, occupancy Occupancy) Verdict {
+// Judge returns the condition of one GPU by itself, which is never Stranded.
+func (r Report) Judge(index int, occupancy Occupancy) Verdict {
 	d, found := r.Device(index)
 	switch {
 	case d.Skipped:

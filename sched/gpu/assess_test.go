@@ -124,7 +124,7 @@ func TestMerge(t *testing.T) {
 		{"stale driver fault", Broken(noon.Add(-time.Hour), "hung"), Report{}, []int{0, 1, 2}, "", HealthUnknown},
 		{"no driver", healthy(0), Report{}, nil, "", HealthUnknown},
 	} {
-		r := Merge(tc.probe, tc.torque, noon, DefaultMaxAge)
+		r := Merge(tc.probe, tc.torque, ByBus, noon, DefaultMaxAge)
 		first, _ := r.Device(0)
 		last, _ := r.Device(2)
 		model := append(first.ModelNames(), "")[0]

@@ -5,6 +5,10 @@ import (
 	"slices"
 )
 
+// mostToTryAll is the most GPUs among which every choice is tried. A larger pool is
+// first narrowed group by group, which may miss the best choice by a little.
+const mostToTryAll = 8
+
 // Choose picks n of a node's free GPUs for one job, and returns their indices in rising
 // order. It returns nil if there are too few. sockets lists those that the job's cores
 // are on, and may be empty. The order of free does not matter.
@@ -58,6 +62,9 @@ type chooser struct {
 
 // take picks n GPUs from a pool, heeding the bonds from bonds[level] on.
 func (c chooser) take(pool []Device, n, level int) []Device {
+	if len(pool) <= mostToTryAll {
+		return c.cheapest(subsets(pool, n))
+	}
 	if n == 1 || n == len(pool) || level == len(bonds) {
 		return slices.SortedStableFunc(slices.Values(pool), func(a, b Device) int {
 			return slices.Compare(c.cost([]Device{a}), c.cost([]Device{b}))
@@ -77,7 +84,30 @@ func (c chooser) take(pool []Device, n, level int) []Device {
 		rest := slices.Concat(groups[1:]...)
 		choices = append(choices, slices.Concat(largest, c.take(rest, n-len(largest), level)))
 	}
-	return slices.MinFunc(choices, func(a, b []Device) int { return slices.Compare(c.cost(a), c.cost(b)) })
+	return c.cheapest(choices)
+}
+
+// subsets lists every way of taking n GPUs from a pool.
+func subsets(pool []Device, n int) (all [][]Device) {
+	if n == 0 {
+		return [][]Device{nil}
+	}
+	for i := n - 1; i < len(pool); i++ {
+		for _, earlier := range subsets(pool[:i], n-1) {
+			all = append(all, append(earlier, pool[i]))
+		}
+	}
+	return all
+}
+
+func (c chooser) cheapest(choices [][]Device) (best []Device) {
+	var least []int
+	for _, choice := range choices {
+		if cost := c.cost(choice); best == nil || slices.Compare(cost, least) < 0 {
+			best, least = choice, cost
+		}
+	}
+	return best
 }
 
 // cost measures a choice against each aim of Choose in turn. Less is better.

@@ -45,6 +45,10 @@ func parseTorqueDevice(index int, text string) Device {
 	d := NewDevice(index)
 	for pair := range strings.SplitSeq(text, ";") {
 		switch key, value, _ := strings.Cut(pair, "="); key {
+		case "gpu_id":
+			if address, ok := pciAddress(value); ok {
+				d.PCI = pciAt(address)
+			}
 		case "gpu_product_name":
 			d.Product = plainText(value)
 		case "gpu_memory_total":

@@ -23,7 +23,7 @@ func TestParseTorqueStatus(t *testing.T) {
 		NewDevice(2),
 	}}
 	for i := range want.Devices {
-		want.Devices[i].Location = NewDevice(i).Location
+		want.Devices[i].Location = Location{PCI: PCIID(0, uint32(4+i), 0), Minor: Unknown, Socket: Unknown}
 	}
 	got, err := ParseTorqueStatus(sampleStatus, noon)
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {

@@ -13,6 +13,9 @@ const Unknown = -1
 // MaxDevices is the most GPUs that one report may hold.
 const MaxDevices = 64
 
+// MaxSockets bounds the number of a socket in a report.
+const MaxSockets = 1024
+
 // Source says where a report came from.
 type Source string
 
@@ -54,15 +57,6 @@ type Device struct {
 	Skipped bool `json:"skipped_by_torque,omitempty"`
 }
 
-// Location says which card a GPU is, and what it is near.
-type Location struct {
-	PCI    string `json:"pci,omitempty"`    // its bus id, such as 0000:3b:00.0
-	Minor  int    `json:"minor"`            // the N of /dev/nvidiaN, or Unknown
-	Socket int    `json:"socket"`           // the processor socket that it hangs from, or Unknown
-	NVLink int    `json:"nvlink,omitempty"` // GPUs that NVLink joins have the same number here; 0 for none
-	Switch int    `json:"switch,omitempty"` // likewise for those behind one PCIe switch
-}
-
 // Mode is a GPU's compute mode.
 type Mode string
 
@@ -87,7 +81,7 @@ const (
 
 // NewDevice returns a GPU of which only the index is known.
 func NewDevice(index int) Device {
-	return Device{Index: index, Location: Location{Minor: Unknown, Socket: Unknown}, MemoryUsedMiB: Unknown, Use: Unknown, Processes: Unknown}
+	return Device{Index: index, Location: nowhere, MemoryUsedMiB: Unknown, Use: Unknown, Processes: Unknown}
 }
 
 // Device returns the GPU with this index. If the report has none, it returns

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,16 +16,20 @@ import (
 //
 // and each GPU is
 //
-//	INDEX:PRODUCT:MEMORY:USED:MODE:MIG:USE:PROCESSES:PID/PID:HEALTH:CAUSE
+//	INDEX:PRODUCT:MEMORY:USED:MODE:MIG:USE:PROCESSES:PID/PID:HEALTH:CAUSE:PCI:MINOR:SOCKET:NVLINK:SWITCH
 //
-// It has no comma, semicolon, quote, backslash or space, which Torque alters or
+// PCI is the bus id as one hexadecimal number. It and the fields after it are left out
+// for a GPU whose id is unknown, and older releases neither send nor read them.
+//
+// The line has no comma, semicolon, quote, backslash or space, which Torque alters or
 // uses as separators. Later releases may add fields at the end of a GPU.
 const (
 	varattrKey   = "lanai_gpus="
 	lineVersion  = "1"
 	lineEnd      = "end"
 	headerFields = 4
-	deviceFields = 11
+	deviceFields = 11 // without the location
+	placeFields  = 5
 	ditto        = "=" // the same product as the GPU before
 
 	// MaxLineBytes is a length that every version of Torque carries whole.
@@ -68,11 +73,24 @@ func (r Report) encode(textLimit int) string {
 			mig = 1
 		}
 		pids := d.PIDs[:min(len(d.PIDs), maxLinePIDs, textLimit/10)]
-		fields = append(fields, fmt.Sprintf("%d:%s:%d:%d:%d:%d:%d:%d:%s:%d:%s",
+		fields = append(fields, fmt.Sprintf("%d:%s:%d:%d:%d:%d:%d:%d:%s:%d:%s%s",
 			d.Index, product, d.MemoryMiB, d.MemoryUsedMiB, slices.Index(modeCodes, d.Mode), mig,
-			d.Use, d.Processes, joinInts(pids, "/"), slices.Index(healthCodes, d.Health), encodeText(d.Cause, textLimit)))
+			d.Use, d.Processes, joinInts(pids, "/"), slices.Index(healthCodes, d.Health), encodeText(d.Cause, textLimit),
+			d.Location.encode(textLimit > 0)))
 	}
 	return strings.Join(append(fields, lineEnd), "|")
+}
+
+// encode gives a GPU's last fields. With no room for its neighbours, it still says which card it is.
+func (l Location) encode(withNeighbours bool) string {
+	address, known := pciAddress(l.PCI)
+	switch {
+	case !known:
+		return ""
+	case !withNeighbours:
+		return fmt.Sprintf(":%x:%d:::", address, l.Minor)
+	}
+	return fmt.Sprintf(":%x:%d:%d:%d:%d", address, l.Minor, l.Socket, l.NVLink, l.Switch)
 }
 
 func encodeText(text string, limit int) string {
@@ -155,7 +173,7 @@ func parseDevice(text string, previous Device) (Device, bool) {
 	}
 	d := Device{
 		Index:         number(f[0], previous.Index+1, MaxDevices-1),
-		Location:      NewDevice(0).Location,
+		Location:      nowhere,
 		Product:       plainText(f[1]),
 		MemoryMiB:     number(f[2], 0, maxNumber),
 		MemoryUsedMiB: number(f[3], Unknown, maxNumber),
@@ -165,6 +183,17 @@ func parseDevice(text string, previous Device) (Device, bool) {
 		Processes:     number(f[7], Unknown, maxNumber),
 		Health:        healthCodes[number(f[9], 0, len(healthCodes)-1)],
 		Cause:         plainText(f[10]),
+	}
+	if place := f[deviceFields:]; len(place) >= placeFields {
+		address, err := strconv.ParseUint(place[0], 16, 48)
+		ok = ok && err == nil
+		d.Location = Location{
+			PCI:    pciAt(address),
+			Minor:  number(place[1], Unknown, MaxDevices-1),
+			Socket: number(cmp.Or(place[2], "-1"), Unknown, MaxSockets-1),
+			NVLink: number(cmp.Or(place[3], "0"), 0, MaxDevices),
+			Switch: number(cmp.Or(place[4], "0"), 0, MaxDevices),
+		}
 	}
 	if f[1] == ditto {
 		d.Product = previous.Product

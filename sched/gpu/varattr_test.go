@@ -14,7 +14,7 @@ var noon = time.Unix(1_800_000_000, 0)
 func healthy(n int) Report {
 	r := Report{Source: FromProbe, Time: noon, Driver: "580.65.06"}
 	for i := range n {
-		r.Devices = append(r.Devices, Device{Index: i, Location: NewDevice(i).Location, Product: "NVIDIA A100-SXM4-80GB", MemoryMiB: 81920, Mode: ModeDefault, Health: Healthy})
+		r.Devices = append(r.Devices, Device{Index: i, Location: nowhere, Product: "NVIDIA A100-SXM4-80GB", MemoryMiB: 81920, Mode: ModeDefault, Health: Healthy})
 	}
 	return r
 }
@@ -42,6 +42,24 @@ func TestVarattrAmongOtherOutput(t *testing.T) {
 	for _, text := range []string{"", " ", "? 15205", "scratch=1"} {
 		if got, err := ParseVarattr(text); err != nil || got.Source != NoSource {
 			t.Errorf("%q gave %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestLocationTravelsAfterTheOlderFields(t *testing.T) {
+	want := healthy(1)
+	want.Devices[0].Location = Location{PCI: "0001:3b:00.0", Minor: 2, Socket: 1, NVLink: 3, Switch: 4}
+	line := want.Varattr()
+	if older := healthy(1).Varattr(); line != strings.Replace(older, "|end", ":13b00:2:1:3:4|end", 1) {
+		t.Errorf("%s does not extend %s", line, older)
+	}
+	got, err := ParseVarattr(line)
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+	for _, bad := range []string{":x:2:1:3:4|", ":13b00:64:1:3:4|", ":13b00:2:-2:3:4|", ":13b00:2:1:-1:4|"} {
+		if _, err := ParseVarattr(strings.Replace(line, ":13b00:2:1:3:4|", bad, 1)); err == nil {
+			t.Errorf("%s was accepted", bad)
 		}
 	}
 }
@@ -79,7 +97,8 @@ func TestAnyReportFitsThroughTorque(t *testing.T) {
 		r.Driver, r.Fault = text(), text()
 		for i := range r.Devices {
 			r.Devices[i] = Device{
-				Index: i, Product: text(), MemoryMiB: 999999, MemoryUsedMiB: 999999, Use: 100, Processes: 1000,
+				Index: i, Location: Location{PCI: PCIID(0x10000, uint32(255-i), 31), Minor: 63 - i, Socket: 10, NVLink: 32, Switch: 32},
+				Product: text(), MemoryMiB: 999999, MemoryUsedMiB: 999999, Use: 100, Processes: 1000,
 				PIDs: []int{4000001, 4000002, 4000003, 4000004}, Health: healthCodes[random.IntN(3)], Cause: text(),
 			}
 		}
@@ -89,7 +108,7 @@ func TestAnyReportFitsThroughTorque(t *testing.T) {
 			t.Fatalf("%v: %d bytes: %q", err, len(line), line)
 		}
 		for i, d := range got.Devices {
-			if d.Health != r.Devices[i].Health || d.Processes != 1000 {
+			if d.Health != r.Devices[i].Health || d.Processes != 1000 || d.PCI != r.Devices[i].PCI || d.Minor != 63-i {
 				t.Fatalf("GPU %d became %+v", i, d)
 			}
 		}

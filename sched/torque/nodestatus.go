@@ -34,7 +34,8 @@ type nodeStatus struct {
 	unsupported             string           // why no job can be started here
 	coresByJob              map[string]int64 // the cores that the server keeps for each job
 	probe, own              gpu.Report       // lanai's report of its GPUs, and Torque's
-	lastOwn                 gpu.Report       // Torque's, from before the node fell silent
+	numbering               gpu.Numbering
+	lastOwn                 gpu.Report // Torque's, from before the node fell silent
 }
 
 func readNodeStatus(o pbsproto.Object) *nodeStatus {
@@ -49,6 +50,9 @@ func readNodeStatus(o pbsproto.Object) *nodeStatus {
 	// A report that cannot be read is no report, and the GPUs' health is unknown.
 	n.probe, _ = gpu.ParseVarattr(o.Get("status"))
 	n.own, _ = gpu.ParseTorqueStatus(o.Get("gpu_status"), time.Unix(int64(n.reported), 0))
+	if o.Get("total_sockets") != "" {
+		n.numbering = gpu.ByMinor // only a build with cgroups counts sockets
+	}
 	return n
 }
 
@@ -199,7 +203,7 @@ func (n *nodeStatus) gpuReport(now time.Time) gpu.Report {
 	if n.virtual() {
 		own = n.lastOwn
 	}
-	return gpu.Merge(n.probe, own, now, gpu.DefaultMaxAge)
+	return gpu.Merge(n.probe, own, n.numbering, now, gpu.DefaultMaxAge)
 }
 
 func (n *nodeStatus) freeCores() int64 {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,29 +36,60 @@ var ErrNoProbe = errors.New("the GPU probe is missing from this build: use a rel
 // Report is called and however long the driver hangs.
 type Collector struct {
 	Probe     []byte        // the program
-	Dir       string        // holds the last report and the lock
+	Dir       string        // holds the last report, the remembered faults and the lock
 	Wait      time.Duration // the longest that Report waits for the driver
 	HangLimit time.Duration // how long a probe may take before the driver counts as hung
+	Sys       fs.FS         // Linux's /sys, which tells each GPU's socket; nil to leave that unknown
 }
 
 // New returns a Collector with the embedded probe and the default settings.
 func New() Collector {
-	return Collector{Probe: embeddedProbe, Dir: defaultDir(), Wait: DefaultWait, HangLimit: DefaultHangLimit}
+	return Collector{Probe: embeddedProbe, Dir: defaultDir(), Wait: DefaultWait, HangLimit: DefaultHangLimit, Sys: os.DirFS("/sys")}
 }
 
 // Report reads the node's GPUs. If the driver takes longer than Wait, the probe
 // goes on in the background, and the last report is returned with its own time.
 // A fault of the driver is in the report; an error means that lanai could not look.
 func (c Collector) Report() (gpu.Report, error) {
+	r, err := c.read()
+	for i, d := range r.Devices {
+		if c.Sys != nil && d.PCI != "" {
+			r.Devices[i].Socket = socketOf(c.Sys, d.PCI)
+		}
+	}
+	return r, err
+}
+
+// Forget drops the fault that is remembered of the GPU with this index.
+func (c Collector) Forget(index int) error {
+	lock, err := c.openLock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	for deadline := time.Now().Add(c.Wait); unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil; time.Sleep(lockPoll) {
+		if time.Now().After(deadline) {
+			return errors.New("the GPUs are being read just now: try again, or give a longer --timeout")
+		}
+	}
+	return cache.Forget(c.Dir, index)
+}
+
+// openLock opens the file whose lock allows a change to the folder. The probe inherits
+// the locked file, so the lock lasts as long as the probe does, even one stuck in the
+// kernel. The file's time is when it started.
+func (c Collector) openLock() (*os.File, error) {
+	if err := makePrivateDir(c.Dir); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(filepath.Join(c.Dir, lockName), os.O_RDWR|os.O_CREATE, 0o600)
+}
+
+func (c Collector) read() (gpu.Report, error) {
 	if len(c.Probe) == 0 {
 		return gpu.Report{}, ErrNoProbe
 	}
-	if err := makePrivateDir(c.Dir); err != nil {
-		return gpu.Report{}, err
-	}
-	// The probe inherits the locked file, so the lock lasts as long as the probe
-	// does, even one stuck in the kernel. The file's time is when it started.
-	lock, err := os.OpenFile(filepath.Join(c.Dir, lockName), os.O_RDWR|os.O_CREATE, 0o600)
+	lock, err := c.openLock()
 	if err != nil {
 		return gpu.Report{}, err
 	}

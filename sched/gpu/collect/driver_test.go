@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -39,10 +40,12 @@ func TestDrivers(t *testing.T) {
 		{"NEW", "failing", gpu.Report{Driver: driver, Devices: a100s(8, func(d []gpu.Device) {
 			d[6], d[7] = gpu.NewDevice(6), gpu.NewDevice(7)
 			for i, cause := range []string{
-				"uncorrected ECC errors (2) and row remap pending", "row remap pending", "row remap failed",
+				"uncorrected ECC errors (2)", "" /* a pending row remap */, "row remap failed",
 				"page retirement pending", "lost (fallen off the bus)", "cannot be opened (Unknown Error)",
 			} {
-				d[2+i].Health, d[2+i].Cause = gpu.Sick, cause
+				if cause != "" {
+					d[2+i].Health, d[2+i].Cause = gpu.Sick, cause
+				}
 			}
 		})}},
 		{"NEW", "mig", gpu.Report{Driver: driver, Devices: a100s(2, func(d []gpu.Device) {
@@ -70,7 +73,14 @@ func TestDrivers(t *testing.T) {
 			t.Setenv("LD_BIND_NOW", "1")
 			got := mustReport(t, c)
 			for i := range tc.want.Devices {
-				tc.want.Devices[i].Location = gpu.NewDevice(i).Location
+				l := gpu.NewDevice(i).Location
+				if tc.kind == "NEW" && tc.want.Devices[i].Product != "" {
+					l.PCI, l.Minor = gpu.PCIID(0, uint32(0x3a+i), 0), i^1
+				}
+				if tc.state == "eight" {
+					l.NVLink, l.Switch = 1+i/4, 1+i/2
+				}
+				tc.want.Devices[i].Location = l
 			}
 			tc.want.Source, tc.want.Time = gpu.FromProbe, got.Time
 			if diff := cmp.Diff(tc.want, got); diff != "" {
@@ -127,9 +137,51 @@ func TestFailedGPUsKeepTheirModelAndRecover(t *testing.T) {
 		t.Setenv("STANDIN", step.state)
 		got := mustReport(t, c)
 		d, _ := got.Device(6)
-		if fault, _, _ := strings.Cut(got.Fault, " ("); fault != step.fault || d.Health != step.health || !slices.Contains(d.ModelNames(), "a100") {
+		if fault, _, _ := strings.Cut(got.Fault, " ("); fault != step.fault || d.Health != step.health || !slices.Contains(d.ModelNames(), "a100") || d.Minor != 7 {
 			t.Errorf("%s: fault %q, GPU 6 %+v", step.state, got.Fault, d)
 		}
+	}
+}
+
+func TestFaultOutlastsItsCounterUntilItIsForgotten(t *testing.T) {
+	c := standIn(t, "NEW", "failing")
+	t.Setenv("STANDIN_NO_PERSISTENCE", "1")
+	mustReport(t, c)
+	for _, state := range []string{"crash", "eight", "eight"} {
+		t.Setenv("STANDIN", state)
+		mustReport(t, c)
+	}
+	carried, err := gpu.ParseVarattr(mustReport(t, c).Varattr())
+	must(t, err)
+	for _, d := range carried.Devices {
+		if sick := d.Index == 2; sick != (d.Health == gpu.Sick) || sick != strings.Contains(d.Cause, "gpu-report --forget 2") {
+			t.Errorf("GPU %d is %s: %s", d.Index, d.Health, d.Cause)
+		}
+	}
+	if c.Forget(3) == nil || c.Forget(99) == nil {
+		t.Error("a fault that never was has been forgotten")
+	}
+	must(t, c.Forget(2))
+	if d := mustReport(t, c).Devices[2]; d.Health != gpu.Healthy {
+		t.Errorf("once forgotten, it is %s: %s", d.Health, d.Cause)
+	}
+}
+
+func TestSockets(t *testing.T) {
+	c, sys := standIn(t, "NEW", "eight"), fstest.MapFS{}
+	for cpu := range 16 {
+		sys["devices/system/cpu/cpu"+strconv.Itoa(cpu)+"/topology/physical_package_id"] = &fstest.MapFile{Data: []byte(strconv.Itoa(cpu/4%2) + "\n")}
+	}
+	for i, near := range []string{"0-3,8-11\n", "4-7,12-15\n", "5\n", "0-15\n", "\n", "99\n"} {
+		sys["bus/pci/devices/"+gpu.PCIID(0, uint32(0x3a+i), 0)+"/local_cpulist"] = &fstest.MapFile{Data: []byte(near)}
+	}
+	c.Sys = sys
+	var got []int
+	for _, d := range mustReport(t, c).Devices {
+		got = append(got, d.Socket)
+	}
+	if want := []int{0, 1, 1, -1, -1, -1, -1, -1}; !slices.Equal(got, want) {
+		t.Errorf("sockets %v, want %v", got, want)
 	}
 }
 

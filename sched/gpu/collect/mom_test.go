@@ -50,7 +50,7 @@ func TestReportTravelsThroughARealMOM(t *testing.T) {
 			})
 		}
 		safe := func() []int {
-			return gpu.Merge(report, gpu.Report{}, time.Now(), gpu.DefaultMaxAge).Assess(make([]gpu.Occupancy, 8)).Next
+			return gpu.Merge(report, gpu.Report{}, gpu.ByBus, time.Now(), gpu.DefaultMaxAge).Assess(make([]gpu.Occupancy, 8)).Next
 		}
 
 		await("eight", func() bool { return len(report.Devices) == 8 })

@@ -12,6 +12,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"lanai/sched/gpu"
+	"lanai/sched/gpu/cache"
 )
 
 const mib = 1 << 20
@@ -38,24 +39,27 @@ type reading struct {
 	handle nvml.Device
 	device gpu.Device
 	causes []string
+	ecc    *cache.ECC // nil if it counts no errors
 }
 
-func (d driver) readDevice(index int) gpu.Device {
-	r := reading{driver: d, device: gpu.NewDevice(index)}
+func (d driver) readDevice(index int) *reading {
+	r := &reading{driver: d, device: gpu.NewDevice(index)}
 	handle, ret := nvml.DeviceGetHandleByIndex(index)
 	if r.essential(ret, "cannot be opened") {
 		r.handle, r.device.Health = handle, gpu.Healthy
 		r.readIdentity()
+		r.readLocation()
 		r.readMemory(handle)
 		r.readMIG()
 		r.readUse()
 		r.readProcesses()
+		r.readECC()
 		r.readMemoryHealth()
 	}
 	if len(r.causes) > 0 {
 		r.device.Health, r.device.Cause = gpu.Sick, strings.Join(r.causes, " and ")
 	}
-	return r.device
+	return r
 }
 
 func (r *reading) sick(cause string) {
@@ -179,21 +183,34 @@ func isMPSServer(process nvml.ProcessInfo) bool {
 	return strings.HasPrefix(filepath.Base(program), "nvidia-cuda-mps-server")
 }
 
-func (r *reading) readMemoryHealth() {
-	if r.has("nvmlDeviceGetTotalEccErrors") {
-		// The volatile count starts again when the GPU is reset, so a mended GPU comes back.
-		count, ret := r.handle.GetTotalEccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED, nvml.VOLATILE_ECC)
-		if r.answered(ret) && count > 0 {
-			r.sick(fmt.Sprintf("uncorrected ECC errors (%d)", count))
-		}
+func (r *reading) readECC() {
+	if !r.has("nvmlDeviceGetTotalEccErrors") {
+		return
 	}
+	// The volatile count starts again when the GPU is reset, so a mended GPU comes back.
+	volatile, ret := r.handle.GetTotalEccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED, nvml.VOLATILE_ECC)
+	if !r.answered(ret) {
+		return
+	}
+	if volatile > 0 {
+		r.sick(fmt.Sprintf("uncorrected ECC errors (%d)", volatile))
+	}
+	lifetime, ret := r.handle.GetTotalEccErrors(nvml.MEMORY_ERROR_TYPE_UNCORRECTED, nvml.AGGREGATE_ECC)
+	if !r.answered(ret) {
+		return
+	}
+	r.ecc = &cache.ECC{Volatile: volatile, Lifetime: lifetime}
+	if r.has("nvmlDeviceGetPersistenceMode") {
+		mode, ret := r.handle.GetPersistenceMode()
+		r.ecc.Persistent = r.answered(ret) && mode == nvml.FEATURE_ENABLED
+	}
+}
+
+func (r *reading) readMemoryHealth() {
 	if r.has("nvmlDeviceGetRemappedRows") {
-		_, _, pending, failed, ret := r.handle.GetRemappedRows()
-		if r.answered(ret) && failed {
+		// A remap that is only pending does no harm, since the driver keeps work off the row.
+		if _, _, _, failed, ret := r.handle.GetRemappedRows(); r.answered(ret) && failed {
 			r.sick("row remap failed")
-		}
-		if r.answered(ret) && pending {
-			r.sick("row remap pending")
 		}
 	}
 	if r.has("nvmlDeviceGetRetiredPagesPendingStatus") {

@@ -11,6 +11,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
 	"lanai/sched/gpu"
+	"lanai/sched/gpu/cache"
 )
 
 const (
@@ -34,7 +35,8 @@ func (d driver) has(versions ...string) bool {
 	return false
 }
 
-func readNode() gpu.Report {
+// readNode returns the report, and enters the GPUs' error counts in counts by bus id.
+func readNode(counts map[string]cache.ECC) gpu.Report {
 	// nvml.Init would load the library too, but not tell a missing one from a damaged one.
 	d := driver{dl.New(libraryName, dl.RTLD_LAZY|dl.RTLD_GLOBAL)}
 	if err := d.library.Open(); err != nil {
@@ -60,8 +62,15 @@ func readNode() gpu.Report {
 	case count > gpu.MaxDevices:
 		report.Fault = fmt.Sprintf("NVML counts %d GPUs and lanai takes at most %d", count, gpu.MaxDevices)
 	default:
-		for index := range count {
-			report.Devices = append(report.Devices, d.readDevice(index))
+		readings := make([]*reading, count)
+		for index := range readings {
+			readings[index] = d.readDevice(index)
+		}
+		d.readGroups(readings)
+		for _, r := range readings {
+			if report.Devices = append(report.Devices, r.device); r.ecc != nil && r.device.PCI != "" {
+				counts[r.device.PCI] = *r.ecc
+			}
 		}
 	}
 	return report

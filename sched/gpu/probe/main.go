@@ -40,11 +40,14 @@ func run(args []string) error {
 		return err
 	}
 	began := time.Now()
-	read := make(chan gpu.Report)
-	go func() { read <- readNode() }()
+	read, counts := make(chan gpu.Report), map[string]cache.ECC{}
+	go func() { read <- readNode(counts) }()
 	select {
 	case report := <-read:
 		report.Source, report.Time = gpu.FromProbe, began
+		if err := cache.Remember(args[0], report, counts); err != nil {
+			return err
+		}
 		return cache.Save(args[0], report)
 	case <-time.After(limit):
 		return cache.Save(args[0], gpu.Hung(time.Now(), limit))

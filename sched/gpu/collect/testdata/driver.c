@@ -136,6 +136,36 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
   return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci) {
+  UNLESS_LOST(device);
+  *pci = (nvmlPciInfo_t){.bus = 0x3a + id(device)};
+  return NVML_SUCCESS;
+}
+
+/* The minor numbers of neighbours are swapped. */
+nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minor) {
+  UNLESS_LOST(device);
+  *minor = id(device) ^ 1;
+  return NVML_SUCCESS;
+}
+
+/* NVLink joins each four GPUs in a chain, and each two are behind one switch. */
+nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t a, nvmlDevice_t b, nvmlGpuP2PCapsIndex_t kind, nvmlGpuP2PStatus_t *status) {
+  int linked = is("eight") && id(a) / 4 == id(b) / 4 && labs(id(a) - id(b)) == 1;
+  *status = linked || kind != NVML_P2P_CAPS_INDEX_NVLINK ? NVML_P2P_STATUS_OK : NVML_P2P_STATUS_NOT_SUPPORTED;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t a, nvmlDevice_t b, nvmlGpuTopologyLevel_t *level) {
+  *level = is("eight") && id(a) / 2 == id(b) / 2 ? NVML_TOPOLOGY_SINGLE : NVML_TOPOLOGY_HOSTBRIDGE;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t *mode) {
+  *mode = getenv("STANDIN_NO_PERSISTENCE") ? NVML_FEATURE_DISABLED : NVML_FEATURE_ENABLED;
+  return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t type,
                                          nvmlEccCounterType_t counter, unsigned long long *count) {
   UNLESS_REFUSED(device);
