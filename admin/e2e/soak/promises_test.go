@@ -108,6 +108,9 @@ func (p *promises) hasExcuse(h *history, d delay) bool {
 	if h.within(h.grace(), r.changedAt) || r.state == "C" || r.badPrologue || h.within(h.grace(), r.triedAt) && r.state == "Q" {
 		return true // its owner changed it, or its own start failed
 	}
+	if d.to == never && h.mayLackSlot(r) {
+		return true // Torque would refuse its start
+	}
 	given := p.given[d.job]
 	concerns := func(host string) bool {
 		return given == nil || slices.Contains(given.hosts, host) || strings.Contains(d.why, host)
