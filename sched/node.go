@@ -1,6 +1,9 @@
 package sched
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // NodeState says whether a node takes new jobs.
 type NodeState string
@@ -77,18 +80,19 @@ type Access string
 
 // The kinds of access. The empty Access is Shared.
 const (
-	Shared    Access = "shared"
-	SameUser  Access = "user"      // only with jobs of the same user
-	Exclusive Access = "exclusive" // with nobody
+	Shared        Access = "shared"
+	SameUser      Access = "user"           // only with jobs of the same user
+	DistinctUsers Access = "distinct users" // only with jobs of other users
+	Exclusive     Access = "exclusive"      // with nobody
 )
 
 // Stricter returns whichever of a and b shares less.
 func (a Access) Stricter(b Access) Access {
-	switch {
-	case a == Exclusive || b == Exclusive:
-		return Exclusive
-	case a == SameUser || b == SameUser:
-		return SameUser
+	switch a, b = cmp.Or(a, Shared), cmp.Or(b, Shared); {
+	case a == Shared || a == b:
+		return b
+	case b == Shared:
+		return a
 	}
-	return Shared
+	return Exclusive // nobody is left to share with
 }

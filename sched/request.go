@@ -22,8 +22,11 @@ type Request struct {
 	AvoidHosts  []string `json:"avoid_hosts,omitempty"`
 	NodeSets    []string `json:"node_sets,omitempty"` // all nodes share one of these properties
 	Partition   string   `json:"partition,omitempty"`
+	Partitions  []string `json:"partitions,omitempty"`  // if any, run in one of these
 	Reservation string   `json:"reservation,omitempty"` // run only inside this one
-	Access      Access   `json:"access,omitempty"`
+	// AnyReservation confines it to the reservations that admit it, whichever those are.
+	AnyReservation bool   `json:"any_reservation,omitempty"`
+	Access         Access `json:"access,omitempty"`
 }
 
 // Part is a number of identical tasks. No task spans nodes, and different

@@ -73,3 +73,10 @@ func inOrder(a, b position) int {
 	}
 	return int(a.candidate - b.candidate)
 }
+
+// cancelIn takes all that is kept for the job out of a profile.
+func (w *candidate) cancelIn(profile *fit.Profile) {
+	if profile.Unkeep(w.kept...); w.booking != nil {
+		profile.Cancel(w.info(), w.booking)
+	}
+}

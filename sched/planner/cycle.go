@@ -49,10 +49,11 @@ func (c *cycle) run() {
 	c.startInOrder()
 	c.promisePassedOver()
 
-	// 10. The rest fill the gaps around all that is booked. Jobs past a soft limit come
-	// last, because they may have only what nobody else can use.
+	// 10. The rest fill the gaps around all that is booked. The headroom of idle GPUs and
+	// jobs past a soft limit come last, because they are only for when nothing else will do.
 	c.orderBackfill()
 	c.backfill(fit.Soft)
+	c.lendHeadroom()
 	c.startPastSoftLimits()
 
 	// 11. Write down why each job that is left waits, and when to plan again.

@@ -97,9 +97,12 @@ func (in *inspector) owner(j *sched.Job) sched.Owner {
 }
 
 func (in *inspector) access(j *sched.Job, n *sched.Node) sched.Access {
-	access := in.policy.Placement.Access.Stricter(j.Request.Access).Stricter(n.Access)
+	access := in.policy.Placement.Access.Stricter(j.Request.Access)
 	for _, c := range in.owner(j).Credentials() {
 		access = access.Stricter(in.policy.RuleFor(c).Access)
+	}
+	if access != sched.DistinctUsers || n.Access == sched.Exclusive {
+		access = access.Stricter(n.Access)
 	}
 	return access
 }
@@ -142,8 +145,8 @@ func (in *inspector) nodeFault(j *sched.Job, n *sched.Node, active []*sched.Job)
 			continue
 		}
 		tenants++
-		access := in.access(j, n).Stricter(in.access(other, n))
-		if other != j && (access == sched.Exclusive || access == sched.SameUser && other.User != j.User) {
+		either := func(a sched.Access) bool { return in.access(j, n) == a || in.access(other, n) == a }
+		if other != j && (either(sched.Exclusive) || either(sched.SameUser) && other.User != j.User || either(sched.DistinctUsers) && other.User == j.User) {
 			return "is shared with job " + other.ID
 		}
 	}

@@ -104,7 +104,7 @@ func (d dice) job(id int, w *world) *sched.Job {
 			Task: sched.Resources{Cores: oneOf[int64](d, 1, 1, 2, 4, 8), GPUs: oneOf[int64](d, 0, 0, 0, 1, 2), Memory: sched.Bytes(d.IntN(3)) * 6 * sched.GB},
 		})
 	}
-	switch d.IntN(16) {
+	switch d.IntN(20) {
 	case 0:
 		r.Named = []sched.Named{{Name: "licence", Count: 1}}
 	case 1:
@@ -120,6 +120,12 @@ func (d dice) job(id int, w *world) *sched.Job {
 		j.NotBefore = w.Now + sched.Time(d.upTo(7200))
 	case 6:
 		r.Reservation = "r"
+	case 8:
+		r.Access = sched.DistinctUsers
+	case 9:
+		r.AnyReservation = true
+	case 10:
+		r.Partitions = []string{"annex", oneOf(d, "other", sched.DefaultPartition)}
 	case 7:
 		r.Parts[0].Task.GPUs, r.Parts[0].Properties = 1, []string{oneOf(d, "small16", "large80")}
 	}

@@ -56,13 +56,6 @@ func (p *Plan) profileWithout(j *sched.Job) *fit.Profile {
 	return profile
 }
 
-// cancelIn takes all that is kept for the job out of a copy of the profile.
-func (w *candidate) cancelIn(profile *fit.Profile) {
-	if profile.Unkeep(w.kept...); w.booking != nil {
-		profile.Cancel(w.info(), w.booking)
-	}
-}
-
 // profileForPreemptors returns a copy of the profile without what a preemptor would sweep
 // aside: each preemptible job once it has run long enough, and all that is kept for
 // jobs without a firm promise.

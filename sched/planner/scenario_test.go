@@ -229,6 +229,10 @@ func (s *scenario) newJob(id, user, asks string, o options) *sched.Job {
 	}
 	j.FailedToStart = o.text("failed") == "yes"
 	j.Request.GPUMemory, j.Request.Hosts = o.size("gpumem"), o.list("hosts")
+	j.Request.Partitions, j.Request.AnyReservation = append(j.Request.Partitions, o.list("partitions")...), j.Request.AnyReservation || o.text("reservation") == "any"
+	if o.text("access") == "distinct" {
+		j.Request.Access = sched.DistinctUsers
+	}
 	if after := o.text("after"); after != "" {
 		j.NotBefore = s.at(after)
 	}

@@ -52,6 +52,13 @@ const (
 	mostReclaims    = 8
 )
 
+// Lending the headroom of idle GPUs to jobs without GPUs.
+const (
+	longestBorrower = 12 * sched.Hour
+	// A job must first have waited for its walltime divided by this, which is an hour at most.
+	borrowerPatience = 12
+)
+
 // handover is how long after a preemption its preemptor is booked. It starts sooner,
 // as soon as Torque shows the victims gone.
 const handover = 2 * fit.ExitGrace

@@ -36,7 +36,7 @@ func (e *eligibility) includes(id nodeID) bool {
 func (c *Classifier) eligibilityOf(j *JobInfo, parts []sched.Part) *eligibility {
 	r := &j.Job.Request
 	key := appendWords(c.key[:0], j.Job.Queue, r.Partition, string(j.access))
-	for _, words := range [][]string{j.Owner.partitions, r.Features, r.Hosts, r.AvoidHosts, r.NodeSets} {
+	for _, words := range [][]string{j.Owner.partitions, r.Partitions, r.Features, r.Hosts, r.AvoidHosts, r.NodeSets} {
 		key = appendWords(key, words...)
 	}
 	key = appendFlag(appendNumbers(key, int64(r.GPUMemory), int64(j.reservations.id)), j.Owner.partitions == nil)
@@ -85,12 +85,12 @@ func (x *NodeIndex) filterOf(j *JobInfo) *filter {
 
 // siteExcludes says why the site keeps the job off a node, or returns "".
 func (f *filter) siteExcludes(n *node) string {
-	switch q, inside := f.job.Owner.TorqueQueue, f.job.reservations.inside; {
+	switch q, access := f.job.Owner.TorqueQueue, f.job.reservations; {
 	case q != nil && (len(q.Hosts) > 0 && !f.index.queueHosts[q][n.Name] || !n.HasAll(q.Properties)):
 		return "not of its queue"
 	case !f.job.Owner.mayUse(n.PartitionName()):
 		return "in a partition that it may not use"
-	case inside >= 0 && !slices.Contains(n.reservations, inside):
+	case access.confined() && access.insideOn(n) < 0:
 		return "outside its reservation"
 	}
 	return ""
@@ -109,6 +109,8 @@ func (f *filter) excludes(n *node, p *sched.Part) string {
 		return "not among the hosts that it asks for"
 	case r.Partition != "" && r.Partition != n.PartitionName():
 		return "not in partition " + r.Partition
+	case len(r.Partitions) > 0 && !slices.Contains(r.Partitions, n.PartitionName()):
+		return "in none of its partitions"
 	case p.Task.GPUs > 0 && n.Capacity.GPUs == 0:
 		return "without GPUs"
 	}
@@ -218,7 +220,7 @@ func (x *NodeIndex) split(lists [][]nodeID, properties []string) (groups [][][]n
 // and reservation, and of those the ones with GPUs if it wants any.
 func (c *Classifier) poolOf(j *JobInfo) *NodePool {
 	wantsGPUs, partition := j.Total.GPUs > 0, j.Job.Request.Partition
-	key := appendFlag(appendNumbers(nil, int64(j.reservations.inside)), wantsGPUs)
+	key := appendFlag(j.reservations.appendInside(nil), wantsGPUs)
 	offer := string(appendFlag(appendWords(appendWords(slices.Clip(key), j.Job.Queue, partition), j.Owner.partitions...), j.Owner.partitions == nil))
 	if pool := c.poolsByOffer[offer]; pool != nil {
 		return pool

@@ -17,12 +17,13 @@ type occurrence struct {
 // withholdReserved takes from a restricted timeline what the node's reservations keep from its jobs.
 func (p *Profile) withholdReserved(v *restricted, id nodeID) {
 	n, allocations := &p.index.nodes[id], p.nodes[id].allocations
-	closure, confined := n.closure(), v.confined && slices.Contains(n.reservations, v.reservations.inside)
+	closure, inside := n.closure(), v.reservations.insideOn(n)
+	confined := v.confined && inside >= 0
 	var withheld []timeline.Span
 	var shared []occurrence // those that admitted jobs may fill in part
 	for _, i := range n.reservations {
 		r := p.index.reservations[i]
-		if i == v.reservations.inside {
+		if i == inside {
 			withheld = appendOutside(withheld, r, p.now, closure)
 		}
 		usedUntil := p.now
@@ -119,7 +120,7 @@ func (p *Profile) unfilled(v *restricted, id nodeID, occurrences []occurrence) (
 			}
 			if !v.reservations.admits[o.reservation] {
 				withheld = append(withheld, timeline.Span{From: from, To: edges[i+1], Amounts: p.withheldBy(v, n, left)})
-			} else if o.reservation == v.reservations.inside && v.confined {
+			} else if v.confined && o.reservation == v.reservations.insideOn(n) {
 				own = append(own, timeline.Span{From: from, To: edges[i+1], Amounts: left})
 			}
 		}

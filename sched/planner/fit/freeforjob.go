@@ -16,10 +16,10 @@ type restricted struct {
 // restriction is all that decides how much of a node is kept from a job.
 type restriction struct {
 	reservations *reservationAccess
-	user         string // only where users are kept apart
-	private      bool   // the job would keep other users off the node
-	confined     bool   // the job gets no more than its own reservation has left
-	alone        bool   // the job would have the node to itself
+	user         string       // only where users are kept apart
+	access       sched.Access // likewise
+	confined     bool         // the job gets no more than its own reservation has left
+	alone        bool         // the job would have the node to itself
 }
 
 // mostRestricted is how many restricted timelines a node remembers until it next changes.
@@ -30,7 +30,7 @@ const mostRestricted = 8
 // the restricted timeline, which is costly where a node has many reservations.
 func (p *Profile) freeDuring(j *JobInfo, id nodeID, during sched.Window) *timeline.Timeline {
 	np, n := &p.nodes[id], &p.index.nodes[id]
-	restricted := p.Naive || j.reservations.inside >= 0 || np.keepsUsersApart(j, n)
+	restricted := p.Naive || j.reservations.confined() || np.keepsUsersApart(j, n)
 	for _, i := range n.reservations {
 		if r := &p.index.reservations[i]; !p.Naive && !j.reservations.admits[i] && firstOverlap(r.closed, during) >= 0 {
 			if restricted = true; r.Each.IsZero() {
@@ -45,7 +45,7 @@ func (p *Profile) freeDuring(j *JobInfo, id nodeID, during sched.Window) *timeli
 }
 
 func (np *nodeProfile) keepsUsersApart(j *JobInfo, n *node) bool {
-	return np.private > 0 || len(np.allocations) > 0 && j.privateOn(n)
+	return np.private > 0 || len(np.allocations) > 0 && j.mindsUsersOn(n)
 }
 
 // freeFor returns what is free on a node for one job. If confined, a job that names
@@ -56,9 +56,9 @@ func (p *Profile) freeFor(j *JobInfo, id nodeID, confined bool) *timeline.Timeli
 	if !usersApart && len(n.reservations) == 0 {
 		return &np.free
 	}
-	key := restriction{reservations: j.reservations, confined: confined && j.reservations.inside >= 0, alone: j.exclusivityOn(n) == wholeNode}
+	key := restriction{reservations: j.reservations, confined: confined && j.reservations.confined(), alone: j.exclusivityOn(n) == wholeNode}
 	if usersApart {
-		key.user, key.private = j.Job.User, j.privateOn(n)
+		key.user, key.access = j.Job.User, j.access
 	}
 	for _, known := range np.restricted {
 		if known.restriction == key {
@@ -85,7 +85,10 @@ func (p *Profile) freeFor(j *JobInfo, id nodeID, confined bool) *timeline.Timeli
 
 // keepsOff reports whether the allocation's job and another may not share a node.
 func (a *allocation) keepsOff(j *JobInfo, n *node) bool {
-	return a.job.Job.User != j.Job.User && a.runs() && (a.job.privateOn(n) || j.privateOn(n))
+	if a.job.Job.User == j.Job.User {
+		return a.runs() && (a.job.access == sched.DistinctUsers || j.access == sched.DistinctUsers)
+	}
+	return a.runs() && (a.job.privateOn(n) || j.privateOn(n))
 }
 
 // runs is false for what a suspended job keeps.

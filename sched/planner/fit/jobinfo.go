@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"lanai/sched"
 )
@@ -79,10 +80,14 @@ func (c *Classifier) checkRequest(j *JobInfo) sched.Reason {
 		return noAccess(fmt.Sprintf("user %s may not use QOS %s", j.Job.User, j.Job.AskedQOS()))
 	case r.Partition != "" && !j.Owner.mayUse(r.Partition):
 		return noAccess(fmt.Sprintf("user %s may not use partition %s", j.Job.User, r.Partition))
-	case j.reservations.inside >= 0:
-		if problem := x.reservations[j.reservations.inside].tooSmallFor(r); problem != "" {
+	case len(r.Partitions) > 0 && !slices.ContainsFunc(r.Partitions, j.Owner.mayUse):
+		return noAccess(fmt.Sprintf("user %s may use none of the partitions %s", j.Job.User, strings.Join(r.Partitions, ", ")))
+	case j.reservations.confined():
+		if problem := x.reservations[j.reservations.inside[0]].tooSmallFor(r); problem != "" {
 			return sched.Reason{Cause: sched.Impossible, Text: problem}
 		}
+	case r.AnyReservation && r.Reservation == "":
+		return noAccess("it asks to run in a reservation, and none that is large enough admits it")
 	case r.Reservation == "":
 	case slices.ContainsFunc(x.reservations, func(res reservation) bool { return res.answersTo(r.Reservation) }):
 		return noAccess("the access list of reservation " + r.Reservation + " does not admit it")
@@ -127,6 +132,11 @@ func (j *JobInfo) aloneOn(n *node) bool {
 // privateOn reports whether the job keeps other users off a node.
 func (j *JobInfo) privateOn(n *node) bool {
 	return j.access == sched.SameUser || n.Access == sched.SameUser
+}
+
+// mindsUsersOn reports whether it depends on their users which jobs may share a node with this one.
+func (j *JobInfo) mindsUsersOn(n *node) bool {
+	return j.privateOn(n) || j.access == sched.DistinctUsers
 }
 
 // nodeAmounts is what a job takes from one node's timeline. Exclusivity comes last.

@@ -46,7 +46,7 @@ func holds(step []int64, need []amount) bool {
 // that free of jobs, promises and reservations throughout the window come first.
 func (p *Profile) ChooseNodes(w sched.Window, each sched.Resources, candidates []string) (names []string) {
 	x := p.index
-	nobody := &JobInfo{Job: &sched.Job{}, reservations: &reservationAccess{admits: make([]bool, len(x.reservations)), inside: -1}}
+	nobody := &JobInfo{Job: &sched.Job{}, reservations: &reservationAccess{admits: make([]bool, len(x.reservations))}}
 	need := x.appendAmounts(nil, each)
 	if each.IsZero() {
 		need = []amount{{Resource: dimExclusivity, Quantity: wholeNode}}

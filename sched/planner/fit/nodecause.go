@@ -144,6 +144,9 @@ func (p *Profile) keptCause(j *JobInfo, pt *part, id nodeID) NodeCause {
 	for i := range np.allocations {
 		a := &np.allocations[i]
 		if a.Start == p.now && a.keepsOff(j, n) {
+			if a.job.Job.User == j.Job.User {
+				return NodeCause{Text: "in use by another job of its user", kind: causeInUse, awaited: "a node without its user's other jobs"}
+			}
 			return NodeCause{Text: "in use by another user", kind: causeInUse, awaited: "a node without other users"}
 		}
 		if a.Start > p.now && a.Overlaps(during) && (next == nil || a.Start < next.Start || a.Start == next.Start && a.job.Job.ID < next.job.Job.ID) {
@@ -161,8 +164,8 @@ func (p *Profile) keptCause(j *JobInfo, pt *part, id nodeID) NodeCause {
 			text += " from " + x.policy.Clock(from)
 		}
 		return kept(text, "nodes clear of reservation "+r.Name)
-	case j.reservations.inside >= 0 && unpromised:
-		name := x.reservations[j.reservations.inside].Name
+	case j.reservations.confined() && unpromised:
+		name := x.reservations[j.reservations.insideOn(n)].Name
 		return kept("reservation "+name+" is not open long enough from now, or is full", "reservation "+name)
 	case next == nil:
 		return kept("what is free is kept for GPUs about to be idle", beyondHeadroom)

@@ -55,7 +55,7 @@ func (p *Profile) sizeOf(j *JobInfo) (size noFit, comparable bool) {
 
 // failuresLike returns the list of the failures that a job can be compared with.
 func (c *NoFitCache) failuresLike(p *Profile, j *JobInfo) *[]noFit {
-	if !p.anyPrivate && !p.index.anySameUser && j.access != sched.SameUser {
+	if !p.anyPrivate && !p.index.anySameUser && j.access != sched.SameUser && j.access != sched.DistinctUsers {
 		for len(c.byEligibility) <= j.class.id {
 			c.byEligibility = append(c.byEligibility, nil)
 		}

@@ -25,7 +25,7 @@ type Profile struct {
 	counters []*counterProfile
 	headroom softHeadroom
 
-	anyPrivate bool // some job keeps other users off its nodes
+	anyPrivate bool // some job minds whose jobs it shares its nodes with
 
 	scratch
 }
@@ -37,7 +37,7 @@ type Idle struct{ Cores, GPUs int64 }
 type nodeProfile struct {
 	free        timeline.Timeline
 	allocations []allocation
-	private     int64        // how many of the allocations keep other users off
+	private     int64        // how many of the allocations mind whose jobs they share with
 	restricted  []restricted // worked out from the rest when needed
 	borrowed    bool         // free and allocations belong to the profile that this was forked from
 }
@@ -219,7 +219,7 @@ func (p *Profile) addAllocation(j *JobInfo, h nodeAmounts, during sched.Window) 
 	np := p.ownNode(h.node)
 	np.free.Add(during.Start, during.End, h.amounts, -1)
 	np.allocations = append(np.allocations, allocation{during, j, h.amounts})
-	if j.privateOn(&p.index.nodes[h.node]) {
+	if j.mindsUsersOn(&p.index.nodes[h.node]) {
 		np.private++
 		p.anyPrivate = true
 	}
@@ -233,7 +233,7 @@ func (p *Profile) release(j *JobInfo, held []nodeAmounts) {
 			if a := np.allocations[i]; a.job == j {
 				np.free.Add(a.Start, a.End, a.amounts, 1)
 				np.allocations = slices.Delete(np.allocations, i, i+1)
-				np.private -= oneIf(j.privateOn(&p.index.nodes[h.node]))
+				np.private -= oneIf(j.mindsUsersOn(&p.index.nodes[h.node]))
 			}
 		}
 		p.nodeChanged(h.node)

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -93,31 +94,54 @@ type reservationAccess struct {
 	id     int
 	admits []bool
 	barred []bool // it recurs too often for these jobs ever to run on its nodes
-	inside int    // the reservation that they must run in, or -1
+	inside []int  // if any, they must run in one of these; the one that begins first is listed first
+}
+
+func (a *reservationAccess) confined() bool { return len(a.inside) > 0 }
+
+// insideOn returns the reservation that confined jobs run in on a node, or -1.
+func (a *reservationAccess) insideOn(n *node) int {
+	for _, i := range a.inside {
+		if slices.Contains(n.reservations, i) {
+			return i
+		}
+	}
+	return -1
+}
+
+func (a *reservationAccess) appendInside(key []byte) []byte {
+	key = appendNumbers(key, int64(len(a.inside)))
+	for _, i := range a.inside {
+		key = appendNumbers(key, int64(i))
+	}
+	return key
 }
 
 func (c *Classifier) reservationAccessOf(j *JobInfo) *reservationAccess {
-	asked, inside, key := j.Job.Request.Reservation, -1, c.key[:0]
-	for i := range c.index.reservations {
-		r := &c.index.reservations[i]
-		named := asked != "" && r.answersTo(asked)
+	request, all, key := &j.Job.Request, c.index.reservations, c.key[:0]
+	var access reservationAccess
+	for i := range all {
+		r := &all[i]
+		named := request.Reservation != "" && r.answersTo(request.Reservation)
 		admitted := r.ACL.Admits(j.Owner.Owner, j.Length) && (named || !r.ACL.ByName)
-		if admitted && named && inside < 0 {
-			inside = i
+		anyWillDo := request.AnyReservation && request.Reservation == ""
+		if admitted && (named && !access.confined() || anyWillDo && r.tooSmallFor(request) == "") {
+			access.inside = append(access.inside, i)
 		}
 		// A change of the clocks can lengthen a gap by an hour.
 		key = appendFlag(appendFlag(key, admitted), !admitted && j.Length > r.longestGap+sched.Hour)
 	}
-	c.key = appendNumbers(key, int64(inside))
-	access := c.accesses[string(c.key)]
-	if access == nil {
-		access = &reservationAccess{id: len(c.accesses), inside: inside}
-		for i := range c.index.reservations {
-			access.admits, access.barred = append(access.admits, c.key[2*i] == 1), append(access.barred, c.key[2*i+1] == 1)
-		}
-		c.accesses[string(c.key)] = access
+	slices.SortStableFunc(access.inside, func(a, b int) int { return cmp.Compare(all[a].Windows[0].Start, all[b].Windows[0].Start) })
+	c.key = access.appendInside(key)
+	if known := c.accesses[string(c.key)]; known != nil {
+		return known
 	}
-	return access
+	access.id = len(c.accesses)
+	for i := range all {
+		access.admits, access.barred = append(access.admits, c.key[2*i] == 1), append(access.barred, c.key[2*i+1] == 1)
+	}
+	c.accesses[string(c.key)] = new(access)
+	return c.accesses[string(c.key)]
 }
 
 // admittedOn reports whether one of a node's reservations admits the job at some time in a window.
