@@ -22,7 +22,7 @@ type Limits struct {
 	Cores       Bound
 	GPUs        Bound
 	Memory      Bound // bytes
-	Nodes       Bound // each job's hosts, added up
+	Nodes       Bound // each counted once, however many of its jobs are there
 	CoreSeconds Bound // cores × walltime still to run
 	GPUSeconds  Bound
 	WaitingJobs Bound // how many of the highest are considered; the rest wait unseen

@@ -23,11 +23,22 @@ type Holding struct {
 // Holdings lists each credential that has running jobs, in order.
 func (p *Plan) Holdings() []Holding {
 	c, sums := p.cycle, map[sched.Credential]Holding{}
+	type stay struct {
+		sched.Credential
+		node string
+	}
+	counted := map[stay]bool{}
 	add := func(j *fit.JobInfo, placement sched.Placement) {
 		held, inQueue := c.jobs.index.Withheld(j, placement), sched.Credential{Kind: sched.UserInQueue, Name: j.Owner.User, Within: j.Owner.Queue}
 		for _, credential := range append(j.Owner.Credentials(), inQueue) {
 			sum := sums[credential]
-			sums[credential] = Holding{credential, sum.Jobs + 1, sum.Nodes + int64(len(placement)), sum.Held.Plus(held, 1)}
+			for _, slot := range placement {
+				if on := (stay{credential, slot.Node}); !counted[on] {
+					counted[on] = true
+					sum.Nodes++
+				}
+			}
+			sums[credential] = Holding{credential, sum.Jobs + 1, sum.Nodes, sum.Held.Plus(held, 1)}
 		}
 	}
 	for _, j := range c.started {

@@ -234,12 +234,16 @@ func (in *inspector) limitFault(j *sched.Job, active []*sched.Job, s *sched.Snap
 		if c.Within != "" {
 			continue
 		}
-		var jobs, nodes, coreSeconds int64
+		var jobs, coreSeconds int64
+		nodes := map[string]bool{}
 		var held sched.Resources
 		for _, other := range active {
 			if other.State != sched.Suspended && in.owner(other).Name(c.Kind) == c.Name {
 				total := in.kept(other, s.Nodes)
-				jobs, nodes, held = jobs+1, nodes+int64(len(other.Placement)), held.Plus(total, 1)
+				jobs, held = jobs+1, held.Plus(total, 1)
+				for _, slot := range other.Placement {
+					nodes[slot.Node] = true
+				}
 				coreSeconds += total.Cores * int64(max(other.End()-now, 0))
 			}
 		}
@@ -247,7 +251,7 @@ func (in *inspector) limitFault(j *sched.Job, active []*sched.Job, s *sched.Snap
 		if c.Kind == sched.User && in.owner(j).QOS != "" && in.policy.RuleFor(sched.Credential{Kind: sched.QOS, Name: in.owner(j).QOS}).UserLimits != (sched.Limits{}) {
 			continue
 		}
-		used := []int64{jobs, held.Cores, held.GPUs * min(in.kept(j, s.Nodes).GPUs, 1), nodes, coreSeconds}
+		used := []int64{jobs, held.Cores, held.GPUs * min(in.kept(j, s.Nodes).GPUs, 1), int64(len(nodes)), coreSeconds}
 		for i, bound := range []sched.Bound{limits.Jobs, limits.Cores, limits.GPUs, limits.Nodes, limits.CoreSeconds} {
 			if bound.Set && used[i] > bound.Hard {
 				return fmt.Sprintf("%s has %d, over its limit of %d", c, used[i], bound.Hard)

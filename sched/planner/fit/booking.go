@@ -61,10 +61,7 @@ func (p *Profile) countBooking(j *JobInfo, b *Booking, times int64) {
 	if len(j.Limits) == 0 {
 		return
 	}
-	u := p.index.footprintOf(j, b.Placement).usageFor(j.Length)
-	for i := range j.Limits {
-		p.count(&j.Limits[i], &u, j.From(b.Start), times)
-	}
+	p.countJob(j, p.index.footprintOf(j, b.Placement), j.From(b.Start), times)
 }
 
 // StillFits reports whether a booking from an earlier cycle could be made again.
@@ -141,15 +138,19 @@ func (p *Profile) hasRoom(j *JobInfo, s search, failures *NoFitCache) bool {
 	return true
 }
 
-// withinLimits returns the picks of a search if the job's limits allow them. If
-// they do not, smaller nodes may be allowed, and the search is repeated for those.
+// withinLimits returns the picks of a search if the job's limits allow them. If they do not,
+// the search is repeated for nodes that those limits count already, and then for the smallest.
 func (p *Profile) withinLimits(j *JobInfo, picks []pick, s search, level Level) []pick {
 	if picks == nil || len(j.Limits) == 0 || p.refusalOn(j, p.footprintOn(j, picks), s.start, level).Cause == "" {
 		return picks
 	}
-	if s.frugal || !p.index.mayBeAlone(j) {
+	switch {
+	case j.fewNodes && !s.ownNodes && !s.frugal:
+		s.ownNodes = true
+	case p.index.mayBeAlone(j) && !s.frugal:
+		s.ownNodes, s.frugal = false, true
+	default:
 		return nil
 	}
-	s.frugal = true
 	return p.withinLimits(j, p.place(j, s), s, level)
 }

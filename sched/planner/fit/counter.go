@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,7 +35,8 @@ type counterProfile struct {
 	bookedFrom []sched.Time
 	running    []runningUse // gathered while the profile is opened
 	kept       []KeptLimit
-	owner      *Profile // any other profile must copy it before changing it
+	stays      nodeStays // only if the policy limits nodes
+	owner      *Profile  // any other profile must copy it before changing it
 }
 
 // runningUse is what a started job gives back to a counter, and when.
@@ -53,6 +55,7 @@ type KeptLimit struct {
 func (c *counterProfile) reset(now sched.Time) {
 	var unused [measures]int64
 	c.free.Reset(now, unused[:])
+	clear(c.stays)
 	c.bookedFrom, c.running, c.kept = c.bookedFrom[:0], c.running[:0], c.kept[:0]
 }
 
@@ -101,7 +104,7 @@ func (p *Profile) ownCounter(l *Limit) *counterProfile {
 }
 
 func (c *counterProfile) copyFor(owner *Profile) *counterProfile {
-	own := &counterProfile{bookedFrom: slices.Clone(c.bookedFrom), kept: slices.Clone(c.kept), owner: owner}
+	own := &counterProfile{bookedFrom: slices.Clone(c.bookedFrom), kept: slices.Clone(c.kept), stays: maps.Clone(c.stays), owner: owner}
 	own.free.CopyFrom(&c.free)
 	return own
 }
@@ -112,6 +115,24 @@ func (p *Profile) count(l *Limit, u *usage, during sched.Window, times int64) {
 	c.free.Add(during.Start, during.End, taken[:], -times)
 	if during.Start > p.now && !slices.Contains(c.bookedFrom, during.Start) {
 		c.bookedFrom = append(c.bookedFrom, during.Start)
+	}
+}
+
+// countJob counts a job that has nodes against all of its limits.
+func (p *Profile) countJob(j *JobInfo, f footprint, during sched.Window, times int64) {
+	u := f.usageFor(sched.Duration(during.End - during.Start))
+	u[useNodes] = 0
+	for i := range j.Limits {
+		p.count(&j.Limits[i], &u, during, times)
+	}
+	p.countNodes(j, f.on, during, times)
+}
+
+func (p *Profile) countNodes(j *JobInfo, on []nodeID, during sched.Window, times int64) {
+	for i := 0; len(on) > 0 && i < len(j.Limits); i++ {
+		for _, id := range on {
+			p.ownCounter(&j.Limits[i]).countStay(id, during, times)
+		}
 	}
 }
 
@@ -133,12 +154,26 @@ func (p *Profile) Unkeep(limits ...KeptLimit) {
 	}
 }
 
-// shortOf returns the measure in which a limit does not allow a usage for a time, or -1.
-func (p *Profile) shortOf(l *Limit, u *usage, during sched.Window, level Level) int {
+// shortOf returns the measure in which a limit does not let a job start at a time, or -1.
+// Its footprint is nil while its nodes are not known.
+func (p *Profile) shortOf(j *JobInfo, l *Limit, f *footprint, start sched.Time, level Level) int {
+	u, on := &j.leastUsage, j.footprint.on
+	if f != nil {
+		u, on = new(j.usageWith(*f)), f.on
+	}
 	var room [measures]amount
-	c := p.counter(l)
+	c, during := p.counter(l), j.From(start)
 	for _, need := range l.appendNeed(room[:0], u, level) {
-		if p.Naive && !c.free.Fits(during.Start, during.End, []amount{need}) || !p.Naive && !c.fits(during, need) {
+		var fits bool
+		switch {
+		case need.Resource == useNodes:
+			fits = need.Quantity <= 0 && p.withinNodeLimit(j, l, on, during, level)
+		case p.Naive:
+			fits = c.free.Fits(during.Start, during.End, []amount{need})
+		default:
+			fits = c.fits(during, need)
+		}
+		if !fits {
 			return need.Resource
 		}
 	}
@@ -146,24 +181,21 @@ func (p *Profile) shortOf(l *Limit, u *usage, during sched.Window, level Level) 
 }
 
 // AtLimit reports whether one of a job's limits, at its soft level, keeps it from starting now.
-func (p *Profile) AtLimit(j *JobInfo, l *Limit) bool {
-	return p.shortOf(l, &j.leastUsage, j.From(p.now), Soft) >= 0
-}
+func (p *Profile) AtLimit(j *JobInfo, l *Limit) bool { return p.shortOf(j, l, nil, p.now, Soft) >= 0 }
 
 // Refusal returns why a job's limits do not let it start now on any nodes, if they do not.
 func (p *Profile) Refusal(j *JobInfo, level Level) sched.Reason {
-	return p.refusal(j, &j.leastUsage, p.now, level)
+	return p.refusal(j, nil, p.now, level)
 }
 
 // refusalOn is Refusal at any time, on nodes that give the job this footprint.
 func (p *Profile) refusalOn(j *JobInfo, f footprint, start sched.Time, level Level) sched.Reason {
-	u := j.usageWith(f)
-	return p.refusal(j, &u, start, level)
+	return p.refusal(j, &f, start, level)
 }
 
-func (p *Profile) refusal(j *JobInfo, u *usage, start sched.Time, level Level) sched.Reason {
+func (p *Profile) refusal(j *JobInfo, f *footprint, start sched.Time, level Level) sched.Reason {
 	for i := range j.Limits {
-		if measure := p.shortOf(&j.Limits[i], u, j.From(start), level); measure >= 0 {
+		if measure := p.shortOf(j, &j.Limits[i], f, start, level); measure >= 0 {
 			return j.Limits[i].reason(measure)
 		}
 	}
@@ -174,16 +206,20 @@ func (p *Profile) refusal(j *JobInfo, u *usage, start sched.Time, level Level) s
 func (p *Profile) LimitsAllow(j *JobInfo, start sched.Time, level Level) sched.Time {
 	for settled := false; !settled && start < sched.Never; {
 		settled = true
-		for i := range j.Limits {
+		for i := 0; i < len(j.Limits) && start < sched.Never; i++ {
 			l := &j.Limits[i]
-			if start >= sched.Never || p.shortOf(l, &j.leastUsage, j.From(start), level) < 0 {
-				continue
-			}
-			if l.exceededBy(&j.leastUsage, level) >= 0 {
+			measure := p.shortOf(j, l, nil, start, level)
+			switch settled = settled && measure < 0; {
+			case measure < 0:
+			case l.exceededBy(&j.leastUsage, level) >= 0:
 				return sched.Never
+			case measure == useNodes:
+				start = p.nextChangeOfOwnNodes(l, start)
+			default:
+				var room [measures]amount
+				need := slices.DeleteFunc(l.appendNeed(room[:0], &j.leastUsage, level), func(a amount) bool { return a.Resource == useNodes })
+				start = p.counter(l).free.Earliest(start, sched.Time(j.Length), need)
 			}
-			var room [measures]amount
-			start, settled = p.counter(l).free.Earliest(start, sched.Time(j.Length), l.appendNeed(room[:0], &j.leastUsage, level)), false
 		}
 	}
 	return start

@@ -6,6 +6,7 @@ import "lanai/sched"
 // where it has nodes to itself.
 type footprint struct {
 	cores, gpus, memory, nodes int64
+	on                         []nodeID // which nodes, if that is known and the policy limits nodes
 }
 
 // usage is what a job counts for against its limits, by measure.
@@ -26,7 +27,7 @@ func (f footprint) within(most footprint) bool {
 
 // sharedFootprint returns the job's footprint on so many nodes that it shares with others.
 func (j *JobInfo) sharedFootprint(nodes int64) footprint {
-	return footprint{j.Total.Cores, j.Total.GPUs, int64(j.Total.Memory), nodes}
+	return footprint{cores: j.Total.Cores, gpus: j.Total.GPUs, memory: int64(j.Total.Memory), nodes: nodes}
 }
 
 // mayBeAlone reports whether the job's footprint depends on which nodes it gets.
@@ -35,12 +36,14 @@ func (x *NodeIndex) mayBeAlone(j *JobInfo) bool { return j.access == sched.Exclu
 func (x *NodeIndex) footprintOf(j *JobInfo, placement sched.Placement) (f footprint) {
 	for i := range placement {
 		kept := placement[i].Held
-		if x.mayBeAlone(j) {
+		if x.mayBeAlone(j) || x.anyNodeLimit {
 			if id, known := x.byName[placement[i].Node]; known {
-				kept = placement[i].Withheld(x.nodes[id].Node, j.access)
+				if kept = placement[i].Withheld(x.nodes[id].Node, j.access); x.anyNodeLimit {
+					f.on = append(f.on, id)
+				}
 			}
 		}
-		f = footprint{f.cores + kept.Cores, f.gpus + kept.GPUs, f.memory + int64(kept.Memory), f.nodes + 1}
+		f.cores, f.gpus, f.memory, f.nodes = f.cores+kept.Cores, f.gpus+kept.GPUs, f.memory+int64(kept.Memory), f.nodes+1
 	}
 	return f
 }
@@ -54,7 +57,7 @@ func (x *NodeIndex) Withheld(j *JobInfo, placement sched.Placement) sched.Resour
 
 // footprintOn is footprintOf for the result of a search.
 func (p *Profile) footprintOn(j *JobInfo, picks []pick) footprint {
-	if len(picks) > 0 && p.index.mayBeAlone(j) {
+	if len(picks) > 0 && (p.index.mayBeAlone(j) || j.fewNodes) {
 		return p.index.footprintOf(j, p.placement(j, picks))
 	}
 	return j.sharedFootprint(int64(nodesIn(picks)))
@@ -74,7 +77,7 @@ func (j *JobInfo) usageWith(f footprint) usage {
 // measures that its choice of nodes can change. The rest are unlimited, so that jobs
 // under different limits can still share a request class.
 func (x *NodeIndex) allowance(j *JobInfo) footprint {
-	most := footprint{sched.Unlimited, sched.Unlimited, sched.Unlimited, sched.Unlimited}
+	most := footprint{cores: sched.Unlimited, gpus: sched.Unlimited, memory: sched.Unlimited, nodes: sched.Unlimited}
 	tighten := func(value *int64, b sched.Bound, per sched.Duration) {
 		if b.Set && b.Hard < sched.Unlimited {
 			*value = min(*value, b.Hard/int64(per))

@@ -18,10 +18,10 @@ func (p *Profile) Force(j *JobInfo, ignoreLimits, ignoreReservations bool) (sche
 	if picks == nil {
 		return nil, errors.New(shortage(j, p.NodeCauses(j)))
 	}
-	u := j.usageWith(p.footprintOn(j, picks))
+	f := p.footprintOn(j, picks)
 	for i := range j.Limits {
 		l := &j.Limits[i]
-		if measure := p.shortOf(l, &u, j.From(p.now), Hard); measure >= 0 && (!ignoreLimits || l.heldWhileSuspended()) {
+		if measure := p.shortOf(j, l, &f, p.now, Hard); measure >= 0 && (!ignoreLimits || l.heldWhileSuspended()) {
 			return nil, errors.New(l.reason(measure).Text)
 		}
 	}

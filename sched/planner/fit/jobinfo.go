@@ -60,7 +60,7 @@ func (c *Classifier) Classify(job *sched.Job) JobInfo {
 		return j
 	}
 	j.leastUsage = j.class.least.usageFor(j.Length)
-	j.fewNodes, j.HasSoftLimit = j.class.allowance.nodes < sched.Unlimited, j.hasSoftLimit()
+	j.fewNodes, j.HasSoftLimit = slices.ContainsFunc(j.Limits, Limit.countsNodes), j.hasSoftLimit()
 	if over := j.overLimit(); over.Cause != "" {
 		j.Refused = over
 	}

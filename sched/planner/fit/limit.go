@@ -28,6 +28,10 @@ func (l *Limit) CounterID() int { return l.counter.id }
 // IsLicence reports whether it stands for a resource of the whole cluster, which jobs wait for as they do for nodes.
 func (l *Limit) IsLicence() bool { return l.counter.Kind == licenceCounter }
 
+func (l Limit) countsNodes() bool {
+	return l.bounds[useNodes].Set && Soft.of(l.bounds[useNodes]) < sched.Unlimited
+}
+
 // heldWhileSuspended is true of licences and array slots. Other limits count only jobs that run.
 func (l Limit) heldWhileSuspended() bool { return l.IsLicence() || l.counter.Kind == arrayCounter }
 

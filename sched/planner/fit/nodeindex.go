@@ -31,6 +31,7 @@ type NodeIndex struct {
 	anySameUser   bool // some node is shared only within a user
 	anyCards      bool // some node has mixed cards
 	anyExclusive  bool // some node is never shared
+	anyNodeLimit  bool // some rule limits nodes
 	anyUserLimits bool // some QOS has limits of its own for each user
 
 	named     []string // the site's named resources, in the order of their dimensions
@@ -69,6 +70,7 @@ func NewNodeIndex(policy *sched.Policy, s *sched.Snapshot) *NodeIndex {
 	}
 	for _, rule := range policy.Rules {
 		x.anyUserLimits = x.anyUserLimits || rule.UserLimits != sched.Limits{}
+		x.anyNodeLimit = x.anyNodeLimit || rule.Limits.Nodes.Set || rule.PerUser.Nodes.Set || rule.UserLimits.Nodes.Set
 	}
 	for _, q := range s.Queues {
 		x.queues[q.Name], x.queueHosts[q] = q, setOf(q.Hosts)

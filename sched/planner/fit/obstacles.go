@@ -15,9 +15,13 @@ func (p *Profile) Obstacles(j *JobInfo, causes []NodeCause) (reasons []sched.Rea
 	if picks == nil {
 		picks = p.placeNow(j)
 	}
-	u := j.usageWith(p.footprintOn(j, picks))
+	f, u := (*footprint)(nil), j.leastUsage
+	if picks != nil {
+		f = new(p.footprintOn(j, picks))
+		u = j.usageWith(*f)
+	}
 	for i := range j.Limits {
-		if measure := p.shortOf(&j.Limits[i], &u, j.From(p.now), Hard); measure >= 0 {
+		if measure := p.shortOf(j, &j.Limits[i], f, p.now, Hard); measure >= 0 {
 			reasons = append(reasons, p.explainLimit(&j.Limits[i], measure, &u))
 		}
 	}

@@ -14,6 +14,7 @@ type search struct {
 	anyWillDo          bool    // stop at the first nodes that fit
 	softHeadroom       bool    // leave idle GPUs their soft headroom
 	frugal             bool    // take the nodes that count least against the job's limits
+	ownNodes           bool    // take the nodes that its limits on nodes count already
 	ignoreReservations bool    // and other users' claims to have a node to themselves
 	victims            []int64 // by node: how many jobs would have to be preempted there
 }
@@ -72,7 +73,7 @@ func (p *Profile) place(j *JobInfo, s search) []pick {
 
 // prefers compares two placements by their worst nodes.
 func (s *search) prefers(picks, other []pick) bool {
-	if s.fewNodes && len(picks) != len(other) {
+	if s.fewNodes && !s.ownNodes && len(picks) != len(other) {
 		return len(picks) < len(other)
 	}
 	return slices.MaxFunc(picks, byRank).rank < slices.MaxFunc(other, byRank).rank
@@ -116,7 +117,7 @@ func (p *Profile) gatherOffers(ids []nodeID, j *JobInfo, pt *part, s *search) (r
 	onlyBest, rightNow := pt.Tasks == 1 && !p.Naive, s.start == p.now && !p.Naive
 	// Of nodes that rank alike the first are taken, so once there are enough of one
 	// sort the rest of that sort need no look. Most of a large cluster is one sort.
-	skipAlike := !p.Naive && !pt.Packed && s.victims == nil && !s.frugal && p.index.policy.Placement.Strategy != sched.LeastLoad
+	skipAlike := !p.Naive && !pt.Packed && s.victims == nil && !s.frugal && !s.ownNodes && p.index.policy.Placement.Strategy != sched.LeastLoad
 	alike, firstOfSort, ofSort := p.index.alike, nodeID(0), int64(0)
 	for _, id := range ids {
 		if free := &p.idle[id]; rightNow && (free.Cores < pt.Task.Cores || free.GPUs < pt.Task.GPUs && pt.Task.GPUs > 0) {
@@ -150,6 +151,12 @@ func (p *Profile) gatherOffers(ids []nodeID, j *JobInfo, pt *part, s *search) (r
 }
 
 func (p *Profile) orderOffers(pt *part, s *search) {
+	if pt.Packed && s.ownNodes {
+		slices.SortFunc(p.offers, func(x, y pick) int {
+			return cmp.Or(cmp.Compare(x.rank.raised(), y.rank.raised()), cmp.Compare(y.tasks, x.tasks), byRank(x, y))
+		})
+		return
+	}
 	if pt.Packed && s.fewNodes {
 		slices.SortFunc(p.offers, func(x, y pick) int { return cmp.Or(cmp.Compare(y.tasks, x.tasks), byRank(x, y)) })
 		return

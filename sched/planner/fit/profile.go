@@ -76,6 +76,11 @@ func (p *Profile) Open(index *NodeIndex, now sched.Time, nodes []*sched.Node, st
 			c.enterRunning(now)
 		}
 	}
+	for i := 0; index.anyNodeLimit && i < len(started); i++ {
+		if j := started[i]; j.Job.State != sched.Suspended {
+			p.countNodes(j, j.footprint.on, p.stay(j), 1)
+		}
+	}
 }
 
 // reserveMemory makes room for the started jobs in a few large allocations, with a step to spare on each node.
@@ -112,7 +117,7 @@ func (p *Profile) openNode(id nodeID, read *sched.Node) {
 func (p *Profile) enterStarted(j *JobInfo) {
 	held, during, suspended := j.held, p.stay(j), j.Job.State == sched.Suspended
 	u := j.footprint.usageFor(sched.Duration(during.End - p.now))
-	if suspended {
+	if u[useNodes] = 0; suspended {
 		_, held = splitSuspended(held)
 		during.End, u = sched.Endless.After(p.now), usage{useJobs: 1}
 	}
@@ -131,10 +136,7 @@ func (p *Profile) enterStarted(j *JobInfo) {
 func (p *Profile) AddRunning(j *JobInfo) {
 	during := p.stay(j)
 	p.allocate(j, j.held, during)
-	u := j.footprint.usageFor(sched.Duration(during.End - p.now))
-	for i := range j.Limits {
-		p.count(&j.Limits[i], &u, during, 1)
-	}
+	p.countJob(j, j.footprint, during, 1)
 }
 
 // ExitGrace is how long a job that should have ended is given to go.

@@ -29,12 +29,20 @@ const (
 	allowanceBits = 20
 )
 
+// In a search for a job's own nodes, the highest bits say how many limits a node would count against.
+const raisedShift = 56
+
+func (r rank) raised() rank { return r >> raisedShift }
+
 // rankOf ranks a node for a job. docs/policy.md gives this order under Placement.
 func (p *Profile) rankOf(j *JobInfo, id nodeID, s *search) (r rank) {
 	n, free, strategy := &p.index.nodes[id], p.idle[id], p.index.policy.Placement.Strategy
 	if s.frugal {
 		// The job would have whole nodes, and only the smallest may be within its limits.
 		return r.then(allowanceBits, j.allowanceUsedBy(n)).then(scarcityBits, n.scarcity).then(coreBits, n.Capacity.Cores).last(id)
+	}
+	if s.ownNodes {
+		return rank(p.nodeLimitsRaised(j, id, s.start))<<raisedShift | r.then(scarcityBits, n.scarcity).then(coreBits, free.Cores).last(id)
 	}
 	if s.victims != nil {
 		r = r.then(victimBits, s.victims[id])

@@ -35,7 +35,7 @@ func (p *Profile) BookResume(j *JobInfo) sched.Time {
 		return sched.Never
 	}
 	p.allocate(j, cores, rest.From(start))
-	p.countRemainder(rest, start, 1)
+	p.countJob(rest, j.footprint, rest.From(start), 1)
 	return start
 }
 
@@ -44,19 +44,14 @@ func (p *Profile) CancelResume(j *JobInfo, start sched.Time) {
 	_, kept := splitSuspended(j.held)
 	p.release(j, j.held)
 	p.allocate(j, kept, sched.Window{Start: p.now, End: sched.Endless.After(p.now)})
-	p.countRemainder(p.remainderOf(j), start, -1)
+	rest := p.remainderOf(j)
+	p.countJob(rest, j.footprint, rest.From(start), -1)
 }
 
 // HasRoomToResume reports whether the cores of a suspended job are free from now to its end.
 func (p *Profile) HasRoomToResume(j *JobInfo) bool {
 	cores, _ := splitSuspended(j.held)
 	return p.nodesAllow(j, cores, p.now, p.remainderOf(j).Length) == p.now
-}
-
-func (p *Profile) countRemainder(rest *JobInfo, start sched.Time, times int64) {
-	for i := range rest.Limits {
-		p.count(&rest.Limits[i], &rest.leastUsage, rest.From(start), times)
-	}
 }
 
 // remainderOf returns what a suspended job needs of its limits to finish. A limit
