@@ -274,3 +274,20 @@ func TestForgedRunsAreBoundedInGPUsAndCost(t *testing.T) {
 		t.Errorf("charged %+v; the node had %d GPU-seconds and %d of cost", total, 4*3600, 64*3600)
 	}
 }
+
+// The job is over before lanai reads it as running, so the log is the first to tell of its end.
+func TestAForgedEndGivesWayToTheServersOfARunNeverShown(t *testing.T) {
+	s := newSiteOf(t, "2.5.13", node("n1", 1))
+	must(t, s.sim.Set(pbsproto.Set("keep_completed", "36000")))
+	s.up()
+	forged := other("x\n" + strings.Replace(madeUp("E", "999.head", "bob", "n1/0", s.now(), s.now()), ";E;", ";R;", 1) + "\ny")
+	id := s.submitJob(pbssim.Job{Resources: "nodes=1", Attrs: forged, RunTime: 10 * time.Minute, Hold: true})
+	must(t, s.sim.UpdateNode("n1", func(n *pbssim.Node) { n.PrologueTime = 10 * time.Minute }))
+	must(t, s.sim.Release(id))
+	s.cycle()
+	eventually(t, "the job starts", func() bool { return s.attr(id, "job_state") == "R" })
+	s.cycle()
+	s.pass(10 * time.Minute)
+	s.reaches(id, "C")
+	s.used(600)
+}

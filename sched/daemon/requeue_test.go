@@ -158,3 +158,21 @@ func TestRealJobsThatAreDeletedAfterTheyCameBack(t *testing.T) {
 		}
 	})
 }
+
+func TestAJobThatComesBackAndIsDeletedWhileDownPaysNothingForTheOutage(t *testing.T) {
+	for _, version := range pbssim.Versions() {
+		t.Run(version, func(t *testing.T) {
+			s := newSiteOf(t, version, node("n1", 1))
+			must(t, s.sim.Set(pbsproto.Set("keep_completed", "36000")))
+			s.up()
+			id := s.run("nodes=1")
+			s.stop()
+			must(t, s.sim.EndAndRequeue(id, 99))
+			must(t, s.sim.Delete(id))
+			s.pass(time.Hour)
+			s.up()
+			s.cycle()
+			s.used(0)
+		})
+	}
+}

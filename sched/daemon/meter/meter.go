@@ -72,6 +72,8 @@ type openRun struct {
 	// then. Run.Unconfirmed says more: that lanai did not start the run either.
 	unshown bool
 	started startedCopy
+	// overAt is when it ends unless the log says otherwise. It is 0 while the server shows it.
+	overAt sched.Time
 }
 
 // New returns a Meter that carries on from the stored state.

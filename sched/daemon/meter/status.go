@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"cmp"
 	"slices"
 
 	"lanai/sched"
@@ -64,14 +65,8 @@ func (m *Meter) Reconcile(outdated map[string]bool) (newRuns []string) {
 		}
 	}
 	if running != len(m.open) {
-		for id := range m.open {
-			switch j := cluster.Job(id); {
-			case outdated[id]:
-			case j == nil || j.Finished:
-				m.endOpenRun(id, m.in.Progress.Seen, store.Vanished)
-			case j.State == sched.Waiting:
-				m.endOpenRun(id, m.requeueTime(), store.Requeued)
-			}
+		for id, r := range m.open {
+			m.endIfOver(r, cluster.Job(id), outdated[id])
 		}
 	}
 	m.forgetLaunches(outdated)
@@ -79,6 +74,23 @@ func (m *Meter) Reconcile(outdated map[string]bool) (newRuns []string) {
 	m.lastRead, m.reconciled = m.in.Now(), cluster
 	newRuns, m.newRuns = m.newRuns, nil
 	return newRuns
+}
+
+// endIfOver ends an open run that the server no longer shows. The run of an outdated job
+// is left for the next read, but its end is fixed now. By then lanai would seem to have
+// watched it all along, and would charge it for the time in which lanai was down.
+func (m *Meter) endIfOver(r *openRun, j *rm.Job, outdated bool) {
+	at, outcome := m.in.Progress.Seen, store.Vanished
+	if j != nil && !j.Finished {
+		if j.State != sched.Waiting {
+			r.overAt = 0
+			return
+		}
+		at, outcome = m.requeueTime(), store.Requeued
+	}
+	if r.overAt = cmp.Or(r.overAt, at); !outdated {
+		m.endOpenRun(r.Job.ID, r.overAt, outcome)
+	}
 }
 
 // requeueTime is when a run ends whose requeue is seen now and was not logged, as
@@ -116,8 +128,10 @@ func added(before, after []*rm.Job) []*rm.Job {
 // running takes in a job that the server shows on its nodes, whatever the log has said.
 func (m *Meter) running(j *rm.Job) {
 	r := m.open[j.ID]
-	if r != nil && r.priced == j.Job {
-		return
+	if r != nil {
+		if r.overAt = 0; r.priced == j.Job {
+			return
+		}
 	}
 	if r == nil || !isRun(j, r.Run) {
 		run := m.runOf(j)
@@ -172,7 +186,9 @@ func (m *Meter) completed(j *rm.Job) {
 	r := m.runOf(j)
 	// A job that was deleted while held at a checkpoint still shows its last run.
 	held := r.Outcome == store.Requeued && r.StartCount > 0 && !sameTime(r.Ended, r.Job.Started)
-	if r.Outcome == store.Completed || held {
+	// An end that only the log has given may be forged, so the server's replaces it if it is later.
+	settled := r.Outcome == store.Completed && (r.StartCount > 0 || j.Ended <= r.Charged+hintLag)
+	if settled || held {
 		return
 	}
 	m.confirm(r, j)
