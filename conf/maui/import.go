@@ -197,7 +197,7 @@ func (c *converter) attributeReader(name, index string) func(attribute, *Note) {
 
 func (c *converter) differences() []string {
 	list := []string{
-		"GPUs are scheduled, limited and charged, and each idle one keeps some cores and memory (placement.keep_cores, keep_memory).",
+		"GPUs are scheduled, limited and charged.",
 		"nodes=N means N different hosts, as with JOBNODEMATCHPOLICY EXACTNODE; procs=N asks for cores anywhere.",
 		"No job is deferred: it waits, with a reason in checkjob and qstat -s, and goes on ageing unless it can never run.",
 		"A job with no walltime is endless, and does not start in front of a reservation.",

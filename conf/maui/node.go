@@ -43,6 +43,12 @@ func (c *converter) node(name string, a attribute, n *Note) {
 		} else if ok {
 			t.set("max_load", tomlDecimal(load), n)
 		}
+	case "PRIORITYF":
+		if name == "*" {
+			keep(c.deferred, a.name, a.value, n)
+		} else {
+			n.unsupported("lanai has one strategy for all nodes")
+		}
 	case "FRAME", "SLOT":
 		n.notNeeded("it places the node only in Maui's showstate")
 	case "MAXPROC":

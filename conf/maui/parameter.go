@@ -34,7 +34,7 @@ var parameters = map[string]func(c *converter, value string, n *Note){
 	"RESERVATIONDEPTH":  deferred("RESERVATIONDEPTH"),
 	"RESERVATIONPOLICY": deferred("RESERVATIONPOLICY"),
 
-	"NODEALLOCATIONPOLICY": choiceKey("placement", "strategy", allocationPolicies),
+	"NODEALLOCATIONPOLICY": (*converter).allocationPolicy,
 	"NODEACCESSPOLICY":     choiceKey("placement", "node_access", accessPolicies),
 	"NODEMAXLOAD": func(c *converter, value string, n *Note) {
 		c.node("DEFAULT", attribute{name: "MAXLOAD", value: value}, n)
@@ -72,7 +72,7 @@ var (
 		"CPULOAD":        {word: "load"},
 		"MINRESOURCE":    {word: "pack"},
 		"LASTAVAILABLE":  {"pack", "partly used nodes are filled first, wherever they are in the list"},
-		"PRIORITY":       {"pack", `PRIORITYF is not evaluated; if it spread jobs, use "spread" or "load"`},
+		"PRIORITY":       {"pack", "no PRIORITYF for all nodes says whether to pack or to spread, so partly used nodes are filled first"},
 		"FASTEST":        {"pack", "lanai does not know the speed of nodes"},
 		"MAXBALANCE":     {"pack", "use node_sets to keep a job on like hardware"},
 		"CONTIGUOUS":     {"pack", "a job's nodes need not be neighbours"},
@@ -218,6 +218,7 @@ func (c *converter) finishLines() {
 	c.finishNegativePriority()
 	c.finishPromises()
 	c.finishNodeSets()
+	c.finishNodePriority()
 	c.finishOldLimits()
 }
 

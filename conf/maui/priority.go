@@ -120,6 +120,7 @@ func (c *converter) fairshareDepth(value string, n *Note) {
 	}
 }
 
+// mauiDefault is the comment on each key that a site can take out to get lanai's better default.
 const mauiDefault = "Maui's default"
 
 // keepMauiDefaults writes out each of Maui's defaults that differs from lanai's.
@@ -151,16 +152,18 @@ func (c *converter) keepMauiDefaults() {
 	keep("backfill", "order", `"priority"`)
 	keep("backfill", "depth", "1")
 	keep("backfill", "slack", `"0s"`)
+	keep("placement", "keep_cores", "0")
+	keep("placement", "keep_memory", `"0"`)
 	hasTargets := map[string]bool{}
 	for _, t := range c.out.tables {
 		if t.has("preemptor") {
-			keep("preemption", "mode", `"requeue"`)
+			c.out.table("preemption", "").fallBack("mode", `"requeue"`, "as in Maui")
 			keep("preemption", "min_run_time", `"0s"`)
 		}
 		if t.has("target") {
 			hasTargets[t.section] = true
 			// lanai would give these targets a weight by default, and Maui does not.
-			priority.fallBack(t.section+"_share", "0", mauiDefault)
+			priority.fallBack(t.section+"_share", "0", "as in Maui")
 		}
 	}
 	// Where no credential of a kind has a target, Maui's fairshare term is 0, but

@@ -30,6 +30,16 @@ func (r *Result) WriteReport(w io.Writer) error {
 	}
 	fmt.Fprintf(&b, "\nSettings: %d carried over, of which %d will differ; %d not needed; %d unsupported.\n",
 		counts[Carried]+counts[Differs], counts[Differs], counts[NotNeeded], counts[Unsupported])
+	b.WriteString(offer)
 	_, err := io.WriteString(w, b.String())
 	return err
 }
+
+// offer ends the report. The import keeps Maui's defaults, so nobody would otherwise learn of lanai's.
+const offer = `
+This schedules as Maui did. With lanai's own defaults, small jobs wait less and idle GPUs keep some cores.
+To see what that would gain on your past jobs, with the output saved as lanai.toml:
+
+  grep -v "# ` + mauiDefault + `" lanai.toml > better.toml
+  lanai simulate /var/spool/torque/server_priv/accounting --config lanai.toml --config better.toml
+`
