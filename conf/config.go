@@ -49,6 +49,8 @@ type Torque struct {
 	// CancelOverrun makes lanai cancel jobs that are OverrunGrace past their walltime.
 	CancelOverrun bool
 	OverrunGrace  sched.Duration
+	// PlaceholderUser owns the jobs that keep others off sick GPUs; empty for no such jobs.
+	PlaceholderUser string
 }
 
 // Admin says where commands come in and who may give them.
@@ -75,7 +77,7 @@ func Default() *Config {
 		StateDir: "/var/lib/lanai",
 		Torque: Torque{
 			Home: "/var/spool/torque", Poll: 30 * sched.Second, Wake: ":15004",
-			Comments: true, OverrunGrace: 10 * sched.Minute,
+			Comments: true, OverrunGrace: 10 * sched.Minute, PlaceholderUser: "daemon",
 		},
 		Admin: Admin{
 			Listen: ":2222", Socket: "/run/lanai/lanai.sock",

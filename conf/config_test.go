@@ -102,7 +102,7 @@ func TestValuesReachThePolicy(t *testing.T) {
 	for name, pair := range map[string][2]any{
 		"torque": {c.Torque, Torque{
 			Server: "head:15001", Home: "/srv/torque", Accounting: "/srv/acct", Poll: 90,
-			CancelOverrun: true, OverrunGrace: 5400,
+			CancelOverrun: true, OverrunGrace: 5400, PlaceholderUser: "daemon",
 		}},
 		"rates": {c.Policy.Fairshare.GPURates, []sched.GPURate{{Model: "a100", Cores: 16}, {Model: "t4", Cores: 2.5}, {Model: "*", Cores: 4}}},
 		"limits": {rule(sched.User, "alice").Limits, sched.Limits{

@@ -23,6 +23,7 @@ func (c *Config) fields() []field {
 			bind("wake", &c.Torque.Wake, address),
 			bind("comments", &c.Torque.Comments, boolean),
 			bind("cancel_overrun", &c.Torque.CancelOverrun, boolean),
+			bind("placeholder_user", &c.Torque.PlaceholderUser, orWord("off", oneName)),
 			bind("overrun_grace", &c.Torque.OverrunGrace, duration(0, sched.Endless)),
 		),
 		section("admin",

@@ -63,6 +63,7 @@ func needRestart(a, b *conf.Config) (keys []string) {
 		{"state_dir", a.StateDir, b.StateDir},
 		{"torque.server", a.Torque.Server, b.Torque.Server},
 		{"torque.home", a.Torque.Home, b.Torque.Home},
+		{"torque.placeholder_user", a.Torque.PlaceholderUser, b.Torque.PlaceholderUser},
 		{"torque.wake", a.Torque.Wake, b.Torque.Wake},
 		{"torque.accounting", a.Torque.Accounting, b.Torque.Accounting},
 		{"admin.listen", a.Admin.Listen, b.Admin.Listen},

@@ -67,6 +67,8 @@ type NodeGPU struct {
 	gpu.Device
 	Verdict gpu.Verdict
 	Jobs    []string // more than one only if someone else started them
+	// Placeholder is the job, if any, with which lanai keeps others off it. It is in no Cluster.
+	Placeholder string
 }
 
 // Job returns the job with this full id, finished or not, or nil.

@@ -17,6 +17,7 @@ type assembler struct {
 	live, completed []*Job
 	underWay        map[string]sched.Placement // the starts that last showed as running
 
+	placeholders map[string]*Job // those that have not finished
 	nodes        map[string]*nodeEntry
 	changedNodes map[string]bool
 	allNodesRead bool
@@ -28,13 +29,16 @@ type assembler struct {
 }
 
 func newAssembler() assembler {
-	return assembler{last: &Cluster{}, nodes: map[string]*nodeEntry{}, changedNodes: map[string]bool{}, newLeaks: map[string]time.Time{}}
+	return assembler{
+		last: &Cluster{}, nodes: map[string]*nodeEntry{}, changedNodes: map[string]bool{}, newLeaks: map[string]time.Time{},
+		placeholders: map[string]*Job{},
+	}
 }
 
 func (p *assembler) nodeEntry(name string) *nodeEntry {
 	h := p.nodes[name]
 	if h == nil {
-		h = &nodeEntry{jobs: map[string]*Job{}, released: map[int]time.Time{}}
+		h = &nodeEntry{jobs: map[string]*Job{}, placeholders: map[string]*Job{}, released: map[int]time.Time{}}
 		p.nodes[name] = h
 	}
 	return h
@@ -59,7 +63,11 @@ func (r *Reader) assemble(s driverStateCopy) *Cluster {
 	r.reviewArrays(c.quirks, now)
 	r.assembleJobs(s.pending, now)
 	c.Jobs, c.Completed = r.live, r.completed
-	r.assembleNodes(c, s.hung)
+	r.assembleNodes(c, s)
+	// One that is being made waits for a moment too.
+	if !r.options.Placeholders.WatchOnly && !slices.ContainsFunc(slices.Collect(maps.Values(s.attempts)), func(a placeholderAttempt) bool { return a.busy }) {
+		c.unstarted = r.unstartedPlaceholders()
+	}
 	for _, times := range []map[string]time.Time{r.unsettled, r.newLeaks} {
 		maps.DeleteFunc(times, func(_ string, since time.Time) bool { return now.Sub(since).Abs() > settleWithin })
 		c.Unsettled = c.Unsettled || len(times) > 0
@@ -104,6 +112,12 @@ func (r *Reader) assembleJobs(pending map[string]sched.Placement, now time.Time)
 			continue
 		}
 		order, j, done := orderOf(id), r.jobs[id], (*Job)(nil)
+		if j != nil && j.placeholder {
+			r.trackPlaceholder(id, j)
+			j = nil
+		} else {
+			r.trackPlaceholder(id, nil)
+		}
 		if j != nil && j.Finished {
 			j, done = nil, j
 		} else if placement := pending[id]; j != nil && placement != nil && j.State == sched.Waiting {
@@ -171,10 +185,11 @@ func (p *assembler) occupy(old, j *Job, now time.Time) {
 	}
 }
 
-func (r *Reader) assembleNodes(c *Cluster, hung map[string]int) {
+func (r *Reader) assembleNodes(c *Cluster, s driverStateCopy) {
 	v := nodeContext{
 		now: c.Time, quirks: c.quirks, avoidStrays: !r.ignoreStrays.Load(), exclusive: c.Server.ExclusiveOnUse,
-		job: func(id string) *Job { return r.jobs[id] },
+		job:  func(id string) *Job { return r.jobs[id] },
+		live: r.live, placeholders: r.options.Placeholders, attempts: s.attempts,
 	}
 	settingsChanged := v.avoidStrays != r.avoidStrays || v.exclusive != r.last.Server.ExclusiveOnUse
 	c.Nodes = make([]*Node, len(r.order))
@@ -185,8 +200,8 @@ func (r *Reader) assembleNodes(c *Cluster, hung map[string]int) {
 	for i, name := range r.order {
 		h := r.nodes[name]
 		wasHung := h.hung
-		h.hung = hung[name] > 0
-		if h.node == nil || r.changedNodes[name] || h.hung != wasHung || settingsChanged || len(h.node.LeakedBy) > 0 ||
+		h.hung = s.hung[name] > 0
+		if h.node == nil || r.changedNodes[name] || h.hung != wasHung || settingsChanged || len(h.node.LeakedBy) > 0 || h.node.obstructed ||
 			r.allNodesRead && h.node.Report.Current() && !h.status.gpuReport(c.Time).Current() {
 			r.retranslate(h, v)
 		}

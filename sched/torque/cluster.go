@@ -27,6 +27,7 @@ type Cluster struct {
 	// answer. Each appears in one Cluster only.
 	Settled []rm.Result
 
+	unstarted  []string // the placeholders that were left in a queue
 	nodeIndex  map[string]int
 	nodeReadAt []time.Time
 	site       *request.Site
@@ -60,6 +61,7 @@ type Job struct {
 	resumed      sched.Time // when it was seen to go on after a suspension
 	askedNoLimit bool       // see asksNoSlotLimit
 	resetGPUs    bool       // it asks for reseterr
+	placeholder  bool       // see placeholder.go
 	disputed     bool       // the server has been seen to give its GPUs to another job
 }
 
@@ -76,6 +78,10 @@ type Node struct {
 	virtual  bool       // Torque knows its GPUs only as a number in the nodes file
 	use      gpuUse
 	freeGPUs int
+
+	placeholders []string           // those that hold their GPUs
+	change       *placeholderChange // nil if none is due
+	obstructed   bool               // it has or needs placeholders, so it is reviewed at each read
 }
 
 // Job returns the job with this full id, finished or not, or nil.

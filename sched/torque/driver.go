@@ -19,6 +19,9 @@ type Driver struct {
 	now       func() time.Time
 	hungAfter time.Duration
 
+	placeholders Placeholders
+	tending      chan struct{}
+
 	active, open chan struct{}
 	// modes is held alone by a start that names a GPU mode, and shared by other GPU
 	// starts: the server passes the mode through one global variable.
@@ -37,6 +40,7 @@ type Driver struct {
 func NewDriver(r *Reader, config pbsproto.Config) *Driver {
 	return &Driver{
 		config: config, shared: r.shared, now: r.options.Now, hungAfter: defaultHungAfter,
+		placeholders: r.options.Placeholders, tending: make(chan struct{}, maxTending),
 		active: make(chan struct{}, maxActive), open: make(chan struct{}, maxOpen),
 		clients: map[*pbsproto.Client]bool{}, last: map[string]*lanePlace{}, checked: map[string]time.Time{},
 	}

@@ -14,14 +14,15 @@ import (
 type driverState struct {
 	mu        sync.Mutex
 	latest    *Cluster
-	pending   map[string]sched.Placement // starts under way
-	hung      map[string]int             // nodes with a start that has gone unanswered
-	granted   map[rm.GPU]grant           // GPUs given to jobs that latest may not show as running
-	launched  map[string]launch          // by job
-	calledOff map[string]uint64          // by node, the order up to which its starts are not to be tried
-	order     uint64                     // of the latest start
-	arrays    map[string]slotEvidence    // by array
-	withdrawn map[string]bool            // the jobs in pending whose start is not to be sent
+	pending   map[string]sched.Placement    // starts under way
+	hung      map[string]int                // nodes with a start that has gone unanswered
+	granted   map[rm.GPU]grant              // GPUs given to jobs that latest may not show as running
+	launched  map[string]launch             // by job
+	calledOff map[string]uint64             // by node, the order up to which its starts are not to be tried
+	order     uint64                        // of the latest start
+	arrays    map[string]slotEvidence       // by array
+	withdrawn map[string]bool               // the jobs in pending whose start is not to be sent
+	attempts  map[string]placeholderAttempt // by node
 	dirty     dirtySet
 	serial    uint64 // rises with each grant
 }
@@ -44,7 +45,7 @@ func newDriverState() *driverState {
 	return &driverState{
 		pending: map[string]sched.Placement{}, hung: map[string]int{},
 		granted: map[rm.GPU]grant{}, launched: map[string]launch{}, arrays: map[string]slotEvidence{}, withdrawn: map[string]bool{},
-		calledOff: map[string]uint64{},
+		calledOff: map[string]uint64{}, attempts: map[string]placeholderAttempt{},
 	}
 }
 
@@ -75,16 +76,17 @@ func (d *driverState) slotEvidence(array string) (e slotEvidence) {
 // driverStateCopy is a copy of the shared state from the moment that a read began.
 type driverStateCopy struct {
 	dirtySet
-	pending map[string]sched.Placement
-	hung    map[string]int
-	serial  uint64
+	pending  map[string]sched.Placement
+	hung     map[string]int
+	attempts map[string]placeholderAttempt
+	serial   uint64
 }
 
 // take returns a copy of the state and clears its dirty set. A start leaves pending and
 // enters the dirty set in one step, so no read can miss both.
 func (d *driverState) take() (s driverStateCopy) {
 	d.update(func() {
-		s = driverStateCopy{d.dirty, maps.Clone(d.pending), maps.Clone(d.hung), d.serial}
+		s = driverStateCopy{d.dirty, maps.Clone(d.pending), maps.Clone(d.hung), maps.Clone(d.attempts), d.serial}
 		d.dirty = dirtySet{}
 	})
 	return s
@@ -105,6 +107,9 @@ func (d *driverState) holders(g rm.GPU, except string) (ids []string) {
 		if d.latest != nil {
 			if n := d.latest.Node(g.Node); n != nil && g.Index < len(n.GPUs) {
 				ids = slices.Clone(n.GPUs[g.Index].Jobs)
+				if id := n.GPUs[g.Index].Placeholder; id != "" {
+					ids = append(ids, id)
+				}
 			}
 		}
 		if given, found := d.granted[g]; found && !slices.Contains(ids, given.job) {

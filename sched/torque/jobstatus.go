@@ -29,7 +29,7 @@ type jobStatus struct {
 	routing, ranked, rerunnable, interactive         bool
 	substate, startCount, session                    int64
 	created, eligible, modified, after, start, ended sched.Time
-	askedNoLimit                                     bool
+	askedNoLimit, placeholder                        bool
 	exitStatus                                       *int64
 	used                                             rm.Used
 	spec                                             request.Spec
@@ -242,6 +242,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 			Begun: s.session > 0, Used: s.used, Finished: finished, ExitStatus: s.exitStatus,
 		},
 		Depend: s.depend, GPUMode: a.Mode, order: orderOf(s.id), resetGPUs: a.Reset, askedNoLimit: s.askedNoLimit,
+		placeholder: s.placeholder,
 	}
 	cameBack := s.exitStatus != nil && sentBack(*s.exitStatus)
 	// A job that is deleted while it waits to run again still shows the start and the

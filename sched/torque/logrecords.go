@@ -37,7 +37,11 @@ func (m *manager) ReadLog(from rm.LogPosition, since sched.Time, visit func(rm.L
 	cluster := m.latest.Load()
 	at, err := m.log.Read(at, func(r accounting.Record) error {
 		m.exits.note(r)
-		visit(cluster.logRecord(r, sched.Time(m.options.Now().Unix())))
+		record := cluster.logRecord(r, sched.Time(m.options.Now().Unix()))
+		if run := record.Run; run != nil && m.placeholders.include(run.User, run.Name) {
+			record = rm.LogRecord{Job: r.Job, At: r.Time} // the job is read again, and charged to nobody
+		}
+		visit(record)
 		return nil
 	})
 	return rm.LogPosition{

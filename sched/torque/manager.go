@@ -32,6 +32,7 @@ type manager struct {
 	wake    *pbsproto.WakeListener // nil if it is off
 	log     accounting.Log
 	exits   loggedExits
+	tended  chan struct{} // has a value when some placeholder has changed
 
 	latest atomic.Pointer[Cluster] // nil before the first good read
 }
@@ -49,7 +50,9 @@ func Connector(client pbsproto.Config) func(*conf.Config, rm.Options) (rm.Manage
 			}
 		}
 		m.client = pbsproto.New(client)
-		m.reader = NewReader(m.client, Options{Home: client.Home, Now: o.Now})
+		m.tended = make(chan struct{}, 1)
+		placeholders := Placeholders{User: t.PlaceholderUser, WatchOnly: o.ReadOnly}
+		m.reader = NewReader(m.client, Options{Home: client.Home, Now: o.Now, Placeholders: placeholders})
 		m.Driver = NewDriver(m.reader, client)
 		return m, nil
 	}
@@ -76,21 +79,38 @@ func (m *manager) Close() {
 	}
 }
 
-func (m *manager) Read(ctx context.Context) (*rm.Cluster, error) { return m.adopt(m.reader.Read(ctx)) }
-
-func (m *manager) Refresh(ctx context.Context, ids []string) (*rm.Cluster, error) {
-	return m.adopt(m.reader.Refresh(ctx, ids))
+func (m *manager) Read(ctx context.Context) (*rm.Cluster, error) {
+	c, err := m.reader.Read(ctx)
+	return m.adopt(ctx, c, err)
 }
 
-// adopt makes a good read the latest.
-func (m *manager) adopt(c *Cluster, err error) (*rm.Cluster, error) {
+func (m *manager) Refresh(ctx context.Context, ids []string) (*rm.Cluster, error) {
+	c, err := m.reader.Refresh(ctx, ids)
+	return m.adopt(ctx, c, err)
+}
+
+// adopt makes a good read the latest, and tends the placeholders by it.
+func (m *manager) adopt(ctx context.Context, c *Cluster, err error) (*rm.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
 	if first := m.latest.Swap(c) == nil; first && m.wake != nil && !c.Server.Scheduling {
 		m.options.Log.Warn("pbs_server sends no wake-up calls", "mend", `qmgr -c "set server scheduling = true"`)
 	}
+	m.TendPlaceholders(ctx, c, m.notePlaceholder)
 	return c.ToRM(), nil
+}
+
+func (m *manager) notePlaceholder(node, what string, err error) {
+	if err != nil {
+		m.options.Log.Warn("a placeholder job for sick GPUs failed", "node", node, "task", what, "error", err)
+	} else {
+		m.options.Log.Info("placeholder jobs changed", "node", node, "task", what)
+	}
+	select {
+	case m.tended <- struct{}{}:
+	default:
+	}
 }
 
 func (m *manager) AvoidStrayGPUs(avoid bool) { m.reader.AvoidStrays(avoid) }
@@ -99,9 +119,15 @@ func (m *manager) Watch(ctx context.Context, logGrew, changed func()) {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	watchers.Go(func() { m.watchLog(ctx, logGrew) })
-	for m.wake != nil {
+	var woken <-chan pbsproto.Wake
+	if m.wake != nil {
+		woken = m.wake.C
+	}
+	for {
 		select {
-		case <-m.wake.C:
+		case <-m.tended:
+			changed()
+		case <-woken:
 			changed()
 		case <-ctx.Done():
 			return

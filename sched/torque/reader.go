@@ -20,9 +20,10 @@ import (
 type Options struct {
 	// Home is Torque's server home, where a restart of the server can be seen.
 	// Without it, a server that was out of reach is taken to have restarted.
-	Home      string
-	Now       func() time.Time
-	FullEvery time.Duration
+	Home         string
+	Now          func() time.Time
+	FullEvery    time.Duration
+	Placeholders Placeholders
 }
 
 // Reader keeps a picture of the cluster up to date. Only one goroutine may read.

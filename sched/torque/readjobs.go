@@ -1,6 +1,7 @@
 package torque
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -62,6 +63,7 @@ func (r *Reader) query(ctx context.Context, q pbsproto.JobQuery, seen func(id st
 			hidden = true
 			return
 		}
+		status.placeholder = status.owner == cmp.Or(status.user, status.owner) && r.options.Placeholders.include(status.owner, status.name)
 		r.clock.newest = max(r.clock.newest, status.modified)
 		id := r.put(&status, r.site, now)
 		if seen != nil {

@@ -1,6 +1,7 @@
 package torque
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
@@ -32,7 +33,7 @@ func (r *Reader) putNodes(nodes []pbsproto.Object) {
 	}
 	for name, h := range r.nodes {
 		if _, listed := site.Hosts[name]; !listed {
-			if h.status, h.node = nil, nil; len(h.jobs) == 0 {
+			if h.status, h.node = nil, nil; len(h.jobs)+len(h.placeholders) == 0 {
 				delete(r.nodes, name)
 			}
 		}
@@ -65,7 +66,7 @@ func (r *Reader) putNode(o pbsproto.Object) *nodeStatus {
 // rereadNodes reads the nodes that jobs have left, or that the Driver found changed.
 func (r *Reader) rereadNodes(ctx context.Context) error {
 	for id := range r.changed {
-		if old, now := r.shownJob(id), r.jobs[id]; old != nil && (now == nil || now.State == sched.Waiting || now.State == sched.Suspended) {
+		if old, now := cmp.Or(r.shownJob(id), r.placeholders[id]), r.jobs[id]; old != nil && (now == nil || now.State == sched.Waiting || now.State == sched.Suspended) {
 			for _, slot := range old.Placement {
 				if h := r.nodes[slot.Node]; h != nil && h.status != nil && h.status.coresByJob[id] > 0 {
 					r.staleNodes[slot.Node] = true

@@ -194,6 +194,10 @@ func (a *attempt) checkNodes(ctx context.Context) error {
 		if s.until != planned.Until || !reflect.DeepEqual(s.acl, planned.ACL) || s.unsupported != "" {
 			return staleError{fmt.Errorf("the acl or TTL of %s has changed", s.name)}
 		}
+		if slot.Held.GPUs > 0 && slices.ContainsFunc(planned.placeholders, func(id string) bool { return s.coresByJob[id] == 0 }) {
+			d.shared.update(func() { d.shared.dirty.jobs = append(d.shared.dirty.jobs, planned.placeholders...) })
+			return staleError{fmt.Errorf("a placeholder job on %s has ended", s.name)}
+		}
 		use := planned.use
 		use.slots = slices.Clone(use.slots)
 		for index := range use.slots {

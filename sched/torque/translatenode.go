@@ -14,13 +14,14 @@ import (
 
 // nodeEntry is what the Reader keeps of one node.
 type nodeEntry struct {
-	status   *nodeStatus // nil for a host that only some job's exec_host names
-	digest   uint64      // of the attributes that status was read from
-	readAt   time.Time
-	jobs     map[string]*Job
-	released map[int]time.Time // when each GPU's last job ended
-	hung     bool              // its MOM has left a start unanswered for too long
-	node     *Node             // as last published
+	status       *nodeStatus // nil for a host that only some job's exec_host names
+	digest       uint64      // of the attributes that status was read from
+	readAt       time.Time
+	jobs         map[string]*Job
+	placeholders map[string]*Job   // by id; they are not among jobs
+	released     map[int]time.Time // when each GPU's last job ended
+	hung         bool              // its MOM has left a start unanswered for too long
+	node         *Node             // as last published
 }
 
 // gpuUse says which of a node's GPUs are taken. With their health, it decides which may be
@@ -53,6 +54,16 @@ type nodeContext struct {
 	avoidStrays bool
 	exclusive   bool                 // the server gives each node to one job at a time
 	job         func(id string) *Job // in any state; nil if it is gone
+
+	live         []*Job
+	placeholders Placeholders
+	attempts     map[string]placeholderAttempt // by node
+}
+
+// hasForgotten reports whether the server counts as free the GPUs that a job has on a node.
+func (v nodeContext) hasForgotten(j *Job, n *Node) bool {
+	return j.State == sched.Suspended || j.disputed ||
+		v.quirks.forgetsGPUs && j.interrupted && (n.virtual || n.reported <= j.resumed)
 }
 
 // translate joins a node's status with the jobs on it.
@@ -77,6 +88,7 @@ func (h *nodeEntry) translate(v nodeContext) *Node {
 			held.GPUs -= slot.GPUs // they are yet to be taken from those that are free
 		}
 	}
+	maps.DeleteFunc(leaked, func(id string, _ int64) bool { return h.placeholders[id] != nil })
 	n.LeakedBy = slices.Sorted(maps.Keys(leaked))
 	for _, id := range n.LeakedBy {
 		core.Unusable.Cores += leaked[id]
@@ -93,8 +105,9 @@ func (h *nodeEntry) translate(v nodeContext) *Node {
 	}
 	// What fills the disk beyond the jobs' requests is not theirs to give back.
 	core.Unusable.Disk = max(0, s.capacity.Disk-s.freeDisk-held.Disk)
+	core.Unusable.Cores = min(core.Unusable.Cores+int64(len(h.placeholders)), s.capacity.Cores)
 	if s.capacity.GPUs > 0 {
-		causes = append(causes, h.translateGPUs(n, held.GPUs, v)...)
+		causes = append(causes, h.translateGPUs(n, held, v)...)
 	}
 	if n.Unsupported = s.unsupported; s.timeShared && v.quirks.hasTimeSharedNodes {
 		n.Unsupported = "it is time-shared, so Torque gives out none of its cores; take :ts off its name in server_priv/nodes"
@@ -144,7 +157,7 @@ func (j *Job) slotOn(node string) sched.Resources {
 }
 
 // translateGPUs fills in the node's GPUs, and returns why any cannot be given out.
-func (h *nodeEntry) translateGPUs(n *Node, held int64, v nodeContext) (causes []string) {
+func (h *nodeEntry) translateGPUs(n *Node, held sched.Resources, v nodeContext) (causes []string) {
 	count := int(n.Capacity.GPUs)
 	n.GPUs = make([]rm.NodeGPU, count)
 	n.use = gpuUse{slots: make([]gpu.Occupancy, count), forgotten: count}
@@ -158,8 +171,7 @@ func (h *nodeEntry) translateGPUs(n *Node, held int64, v nodeContext) (causes []
 	}
 	for _, id := range n.Jobs {
 		j := h.jobs[id]
-		forgotten := j.State == sched.Suspended || j.disputed ||
-			v.quirks.forgetsGPUs && j.interrupted && (n.virtual || n.reported <= j.resumed)
+		forgotten := v.hasForgotten(j, n)
 		onNode(j.GPUs, func(index int) {
 			n.GPUs[index].Jobs = append(n.GPUs[index].Jobs, id)
 			if forgotten && index < n.use.forgotten {
@@ -169,22 +181,29 @@ func (h *nodeEntry) translateGPUs(n *Node, held int64, v nodeContext) (causes []
 	}
 	for _, id := range n.LeakedBy {
 		if j := v.job(id); j != nil {
-			onNode(slices.Concat(j.GPUs, j.leftGPUs), func(int) {})
+			onNode(slices.Concat(j.GPUs, j.leftGPUs), func(index int) {
+				if j.placeholder && index < n.use.forgotten { // the server may free it at any moment
+					n.use.forgotten, n.use.forgottenBy = index, id
+				}
+			})
 		}
 	}
 	for index := range n.use.slots {
 		n.use.slots[index].Released, n.use.slots[index].AllowStray = h.released[index], !v.avoidStrays
 	}
+	spent := h.countPlaceholders(n, v)
 	next, verdicts := n.use.next(n.Report)
-	n.freeGPUs = len(next)
-	n.Unusable.GPUs = max(0, n.Capacity.GPUs-held-int64(len(next)))
 	for index := range n.GPUs {
-		g := &n.GPUs[index]
-		g.Device, _ = n.Report.Device(index)
-		if g.Verdict = verdicts[index]; g.Verdict.Condition == gpu.Usable {
-			continue
-		}
-		if index == 0 || g.Verdict != verdicts[index-1] {
+		n.GPUs[index].Device, _ = n.Report.Device(index)
+		n.GPUs[index].Verdict = verdicts[index]
+	}
+	if h.reviewPlaceholders(n, spent, held, v) {
+		next = nil
+	}
+	n.freeGPUs = len(next)
+	n.Unusable.GPUs = max(0, n.Capacity.GPUs-held.GPUs-int64(len(next)))
+	for index, g := range n.GPUs {
+		if g.Verdict.Condition != gpu.Usable && (index == 0 || g.Verdict != n.GPUs[index-1].Verdict) {
 			causes = append(causes, fmt.Sprintf("GPU %d is %s: %s", index, g.Verdict.Condition, g.Verdict.Cause))
 		}
 	}

@@ -37,3 +37,17 @@ const (
 	// nodeFreshFor is how long a reading of a node is good enough to start a job on.
 	nodeFreshFor = time.Second
 )
+
+// How placeholder jobs are kept on sick GPUs.
+const (
+	// placeholderLife is the walltime of one. It is then replaced.
+	placeholderLife = 365 * 24 * time.Hour
+	// While placeholders fail on a node, they are tried at doubling intervals between these.
+	placeholderRetryFirst = 10 * time.Second
+	placeholderRetryLast  = 10 * time.Minute
+	// placeholderEndsWithin allows for a 2.5 MOM, which can take 45 s to notice that a job has ended.
+	placeholderEndsWithin = 2 * time.Minute
+	placeholderAskAgain   = 3 * time.Second
+	// maxTending nodes have their placeholders changed at once.
+	maxTending = 4
+)

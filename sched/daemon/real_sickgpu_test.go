@@ -1,0 +1,105 @@
+package daemon
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"lanai/pbsproto/pbslab"
+	"lanai/sched"
+)
+
+func TestRealSickGPUCostsOnlyItself(t *testing.T) {
+	options := pbslab.Options{
+		Builds: func(b pbslab.Build) bool { return !b.Cgroups && !b.Boards },
+		Nodes:  []string{"g1 np=5 gpus=4"}, MOMConfig: "$status_update_time 1\n$varattr 1 /bin/cat /mnt/gpus",
+	}
+	pbslab.Each(t, options, func(t *testing.T, l *pbslab.Lab) {
+		t.Parallel()
+		p := &policyLab{Lab: l, t: t, dir: t.TempDir(), stop: func() {}}
+		must(t, os.Symlink(l.Config().Home, filepath.Join(p.dir, "torque")))
+		t.Cleanup(func() { p.stop() })
+		sicken := func(indices ...int) { l.WriteFile("/mnt/gpus", fourGPUs(time.Now(), indices...)+"\n") }
+		becomes := func(picture string) {
+			t.Helper()
+			l.Eventually("the GPUs are "+picture, func() bool { return drawGPUs(p.d.View()) == picture })
+		}
+		// run starts a job for each count of GPUs, and returns the GPUs that the jobs found in their files.
+		var running []string
+		run := func(counts ...string) (given string) {
+			t.Helper()
+			var ids []string
+			for _, count := range counts {
+				ids = append(ids, l.Qsub("alice", "cd; sed s/.*gpu// $PBS_GPUFILE | sort | tr -d '\\n' >>$PBS_JOBID.gpus; exec sleep 600", "-l", "nodes=1:gpus="+count))
+			}
+			for _, id := range ids {
+				var text []byte
+				l.Eventually("job "+id+" runs", func() bool {
+					text, _ = os.ReadFile(l.Path("/home/alice/" + id + ".gpus"))
+					return len(text) > 0
+				})
+				given += string(text)
+			}
+			running = append(running, ids...)
+			return given
+		}
+		endAll := func() {
+			l.Run(append([]string{"qdel"}, running...)...)
+			running = nil
+		}
+		want := func(got, want string) {
+			t.Helper()
+			if got != want {
+				t.Fatalf("the jobs were given GPUs %s, want %s", got, want)
+			}
+		}
+
+		l.Qmgr("set queue batch resources_max.walltime = 2:00:00")
+		sicken(0)
+		p.restart()
+		becomes("P...")
+		want(run("1", "1", "1"), "123")
+		first := p.view().Cluster.Nodes[0].GPUs[0].Placeholder
+		if status := l.Run("qstat", "-f", first); !strings.Contains(status, "walltime = 8760:00:00") {
+			t.Errorf("the placeholder is bound by the queue's walltime:\n%s", status)
+		}
+
+		t.Log("lanai restarts, and then pbs_server")
+		p.restart()
+		if again := p.view().Cluster.Nodes[0].GPUs[0].Placeholder; again != first {
+			t.Errorf("placeholder %s became %q", first, again)
+		}
+		endAll()
+		becomes("P...")
+		l.RestartServer()
+		l.Eventually("the node reports again", func() bool { return strings.Contains(l.Run("pbsnodes"), "state = free") })
+		want(run("3"), "123")
+
+		t.Log("GPU 0 recovers, and GPU 2 falls sick under a job")
+		sicken(2)
+		becomes(".JJJ")
+		endAll()
+		becomes("..P.")
+		want(run("3"), "013")
+
+		t.Log("two GPUs are sick, and the node is full")
+		running = append(running, l.Qsub("alice", "exec sleep 600", "-l", "nodes=1:ppn=3"))
+		l.Eventually("the node is full", func() bool { return strings.Contains(l.Run("pbsnodes"), "job-exclusive") })
+		sicken(0, 2)
+		l.Eventually("it is reported", func() bool { return p.d.View().Cluster.Nodes[0].GPUs[0].Cause != "" })
+		endAll()
+		becomes("P.P.")
+		want(run("2"), "13")
+
+		t.Log("all recover")
+		sicken()
+		becomes(".J.J")
+		l.Eventually("the cores are free", func() bool { return p.d.View().Cluster.Nodes[0].Unusable.Cores == 0 })
+		users, _, err := p.d.Usage(t.Context(), sched.User, sched.Window{End: sched.Never})
+		if err != nil || len(users) != 1 {
+			t.Errorf("usage is %+v, %v; want only alice's", users, err)
+		}
+	})
+}
