@@ -122,10 +122,10 @@ func TestWalltimeRaisedJustBeforeTheStart(t *testing.T) {
 		}
 	})
 	must(t, s.sim.Release(id))
-	s.cycle()
+	s.rest() // a cycle does not wait for its starts, nor for one to be undone
+	s.says("its walltime was raised as it was being started: it was requeued")
 	s.pass(time.Minute)
-	s.cycle()
-	s.cycle()
+	s.rest()
 	if j := s.View().Job(id); j.State != sched.Waiting || s.View().Cluster.Job(id).StartCount != 1 {
 		t.Errorf("planned for 10 minutes under a limit of 1 hour, it is %q with walltime %s", j.State, j.Request.Walltime)
 	}
