@@ -39,6 +39,9 @@ type Promise struct {
 	GiveUp Time `json:"give_up,omitempty"`
 	// Starved marks a promise that was made outside the depth, to a job that its turn would not have helped.
 	Starved bool `json:"starved,omitempty"`
+	// YieldsTo is set on a promise that is kept while its job is being started. It names the
+	// jobs whose promises were made or moved meanwhile, which this one must not push back.
+	YieldsTo []string `json:"yields_to,omitempty"`
 }
 
 // Delay records a promise that could not be kept.

@@ -94,16 +94,3 @@ func (d *Daemon) cancelOverruns(snapshot *sched.Snapshot) {
 		}
 	}
 }
-
-// promisesToKeep returns the plan's promises, and the earlier ones of the jobs that are
-// being started. If such a start comes to nothing, the job has lost no ground.
-func (d *Daemon) promisesToKeep(plan *planner.Plan) []sched.Promise {
-	promises := plan.Carried()
-	for _, p := range d.state.promises {
-		if j := d.cluster.Job(p.Job); j != nil && j.Launching(plan.Now) ||
-			d.starts.unanswered[p.Job] && !slices.ContainsFunc(promises, func(other sched.Promise) bool { return other.Job == p.Job }) {
-			promises = append(promises, p)
-		}
-	}
-	return promises
-}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -89,8 +90,11 @@ func TestARestartOfLanaiLeaksNoCoresAtASlotLimit(t *testing.T) {
 	must(t, s.sim.End(element(array, "1"), 0), s.sim.End(element(array, "2"), 0))
 	s.rest()
 	s.up()
-	s.rerun(element(array, "3"))
-	s.rest()
+	for range 2 {
+		s.wantStates("R", element(array, "3"))
+		s.rerun(element(array, "3"))
+		s.rest()
+	}
 	s.waits(element(array, "3"), sched.Unsupported)
 }
 
@@ -167,4 +171,55 @@ func TestRealArrayThatLosesItsSlots(t *testing.T) {
 		s.Eventually("the other array has run", func() bool { return len(s.d.View().Jobs(good)) == 0 })
 		s.runs(s.Qsub("carol", "sleep 600", "-l", "nodes=1:ppn=4")) // so no core has leaked
 	})
+}
+
+// forgetEnded has the server drop each job as it ends.
+func (s *site) forgetEnded() { must(s.t, s.sim.Set(pbsproto.Set("keep_completed", "0"))) }
+
+func TestALostSlotIsRememberedOnceItsElementHasLeft(t *testing.T) {
+	for _, version := range versionsThatKeepSlots {
+		t.Run(version, func(t *testing.T) {
+			s := newSiteOf(t, version, node("n1", 4))
+			s.forgetEnded()
+			array := s.submitJob(pbssim.Job{Array: "1-4%2", Resources: "nodes=1"})
+			s.up()
+			s.rest()
+			s.rerun(element(array, "1"))
+			s.rest()
+			s.stop()
+			must(t, s.sim.Delete(element(array, "1")))
+			for _, index := range []string{"2", "3", "4"} {
+				s.up()
+				s.rest()
+				if running := s.sim.JobIDs("R"); !slices.Equal(running, []string{element(array, index)}) {
+					t.Fatalf("%v run, want only element %s", running, index)
+				}
+				must(t, s.sim.End(element(array, index), 0))
+			}
+			s.rest()
+			if stored, err := s.store.Load(t.Context()); err != nil || len(stored.Memos) > 0 {
+				t.Errorf("with the array gone, %v is still stored, %v", stored.Memos, err)
+			}
+		})
+	}
+}
+
+func TestASlotLimitIsRememberedOnceNothingShowsIt(t *testing.T) {
+	for _, elements := range []string{"1-3%2", "1-3"} {
+		t.Run(elements, func(t *testing.T) {
+			s := newSiteOf(t, "2.5.13", node("n1", 4))
+			s.forgetEnded()
+			array := s.submitJob(pbssim.Job{Array: elements, Resources: "nodes=1"})
+			must(t, s.sim.Set(pbsproto.Set("max_slot_limit", "100"))) // so qsub's arguments prove nothing
+			s.up()
+			s.rest()
+			must(t, s.sim.End(element(array, "1"), 0), s.sim.End(element(array, "2"), 0))
+			s.rest()
+			s.stop()
+			s.rerun(element(array, "3"))
+			s.up()
+			s.rest()
+			s.wantStates("R", element(array, "3"))
+		})
+	}
 }

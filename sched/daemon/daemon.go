@@ -94,13 +94,17 @@ func Open(ctx context.Context, o Options) (*Daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	manager, err := o.Connect(o.Config, rm.Options{ReadOnly: o.Monitor, Now: o.Now, Log: o.Log})
+	stored, err := db.Load(ctx)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	manager, err := o.Connect(o.Config, rm.Options{ReadOnly: o.Monitor, Now: o.Now, Log: o.Log, Memos: stored.Memos})
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	manager.AvoidStrayGPUs(o.Config.AvoidStrayGPUs)
 	d := &Daemon{options: o, log: o.Log, store: db, manager: manager, config: o.Config, cluster: &rm.Cluster{}}
-	if err := d.assemble(ctx); err != nil {
+	if err := d.assemble(ctx, stored); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	d.publish(d.plan())
@@ -108,11 +112,7 @@ func Open(ctx context.Context, o Options) (*Daemon, error) {
 }
 
 // assemble makes the parts, and gives them the stored state and one another.
-func (d *Daemon) assemble(ctx context.Context) error {
-	stored, err := d.store.Load(ctx)
-	if err != nil {
-		return err
-	}
+func (d *Daemon) assemble(ctx context.Context, stored *store.State) (err error) {
 	d.status = Status{Started: d.Now(), Monitor: d.options.Monitor}
 	d.clock, d.inbox, d.triggers, d.backoff = newClock(d.options.Now), newInbox(), &triggers{}, backoff.New()
 	d.views = &publisher{now: d.options.Now}

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -51,6 +52,9 @@ func (d *Daemon) observe(ctx context.Context) error {
 	// look again soon if any job is still on its way in or out.
 	for _, result := range d.manager.Settled() {
 		d.starts.takeOutcome(result)
+		if result.Outcome == rm.Vanished { // the start did not fail: somebody requeued or deleted the job
+			d.state.dropPromise(result.Start.Job.ID)
+		}
 	}
 	if pending := d.actions.settle(cluster); cluster.Unsettled || len(pending) > 0 {
 		d.triggers.lookAgain(pending)
@@ -111,6 +115,7 @@ func (d *Daemon) readSucceeded(cluster *rm.Cluster) {
 		d.log.Info("reading Torque", "server", server.Name, "version", server.Version, "nodes", len(cluster.Nodes), "jobs", len(cluster.Jobs))
 	}
 	d.cluster, d.outage = cluster, outage{}
+	maps.Copy(d.state.unsaved.Memos, cluster.Memos)
 	d.status.Server, d.status.ServerVersion = server.Name, server.Version
 	d.status.LastRead, d.status.LastError = d.Now(), ""
 	if first {

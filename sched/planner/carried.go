@@ -72,10 +72,12 @@ func (c *cycle) noteDelay(p carriedPromise, to sched.Time, why string) {
 // keepPromises books the promises that still fit, and only then finds new places for
 // the others, so that one broken promise does not break more.
 func (c *cycle) keepPromises(carried []carriedPromise) {
-	var broken []carriedPromise
+	var broken, displaced []carriedPromise
 	var causes []string
 	for _, p := range carried {
-		if b := p.asBefore(c.now); c.profile.StillFits(p.info(), b) {
+		if c.placeIsGivenAway(p, carried) {
+			displaced = append(displaced, p)
+		} else if b := p.asBefore(c.now); c.profile.StillFits(p.info(), b) {
 			p.promised = true
 			c.book(p.candidate, b)
 		} else {
@@ -85,6 +87,26 @@ func (c *cycle) keepPromises(carried []carriedPromise) {
 	for i, p := range broken {
 		c.mendPromise(p, causes[i])
 	}
+	for _, p := range displaced {
+		c.mendPromise(p, "its start came to nothing, and its place had been promised to another job by then")
+	}
+}
+
+// placeIsGivenAway reports whether a promise would fit, but for those that it yields to.
+func (c *cycle) placeIsGivenAway(p carriedPromise, carried []carriedPromise) bool {
+	if len(p.was.YieldsTo) == 0 || !c.profile.StillFits(p.info(), p.asBefore(c.now)) {
+		return false
+	}
+	for _, other := range carried {
+		if other.booking != nil || !slices.Contains(p.was.YieldsTo, other.Job.ID) {
+			continue
+		}
+		if b := other.asBefore(c.now); c.profile.StillFits(other.info(), b) {
+			c.profile.Book(other.info(), b)
+			defer c.profile.Cancel(other.info(), b)
+		}
+	}
+	return !c.profile.StillFits(p.info(), p.asBefore(c.now))
 }
 
 // mendPromise books a broken promise as early as it can be, with no further slack.

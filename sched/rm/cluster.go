@@ -25,6 +25,8 @@ type Cluster struct {
 	// Unsettled is set while a job is arriving or ending. The server gives no sign
 	// when that is over, so call Refresh again soon.
 	Unsettled bool
+	// Memos are those that have changed since the last Cluster. An empty text removes one.
+	Memos Memos
 
 	Lookup Lookup
 	shows  func(*Job) bool // nil for all jobs; see Only

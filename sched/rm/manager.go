@@ -59,7 +59,12 @@ type Options struct {
 	ReadOnly bool // it is only to watch, beside another scheduler
 	Now      func() time.Time
 	Log      *slog.Logger
+	Memos    Memos // all that earlier Clusters have asked to be kept
 }
+
+// Memos are what a Manager has learnt and could not learn again after a restart. The
+// scheduler stores them for it. Their names and texts mean something only to the Manager.
+type Memos map[string]string
 
 // Action is a way of taking a job off its nodes, or of putting it back. The audit log stores these words.
 type Action string

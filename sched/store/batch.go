@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/rm"
 )
 
 // Batch is a set of changes that reach the disk together or not at all. One
@@ -18,6 +19,7 @@ type Batch struct {
 	Controls     map[string]Control            // by job; a zero Control removes it
 	Runs         map[string]*Run               // by job
 	Launches     map[string]*Launch            // by job; nil removes one
+	Memos        rm.Memos                      // an empty text removes one
 	Audit        []Entry
 
 	usage map[usageBucket]Totals
@@ -28,14 +30,14 @@ type Batch struct {
 func NewBatch() *Batch {
 	return &Batch{
 		Reservations: map[string]*sched.Reservation{}, Controls: map[string]Control{}, Runs: map[string]*Run{},
-		Launches: map[string]*Launch{}, usage: map[usageBucket]Totals{}, idle: map[idleBucket]IdleGPUs{},
+		Launches: map[string]*Launch{}, Memos: rm.Memos{}, usage: map[usageBucket]Totals{}, idle: map[idleBucket]IdleGPUs{},
 	}
 }
 
 // Empty reports whether there is nothing to write.
 func (b *Batch) Empty() bool {
 	return b.Progress == nil && b.Promises == nil &&
-		len(b.Reservations)+len(b.Controls)+len(b.Runs)+len(b.Launches)+len(b.Audit)+len(b.usage)+len(b.idle) == 0
+		len(b.Reservations)+len(b.Controls)+len(b.Runs)+len(b.Launches)+len(b.Memos)+len(b.Audit)+len(b.usage)+len(b.idle) == 0
 }
 
 // Commit writes the batch. When it returns nil, the changes survive a power cut.
@@ -87,6 +89,13 @@ func (w *writer) putState(b *Batch) {
 			w.exec("DELETE FROM launches WHERE job = ?", job)
 		} else {
 			w.exec("REPLACE INTO launches VALUES (?, ?)", job, asJSON[Launch]{l})
+		}
+	}
+	for name, text := range b.Memos {
+		if text == "" {
+			w.exec("DELETE FROM memos WHERE name = ?", name)
+		} else {
+			w.exec("REPLACE INTO memos VALUES (?, ?)", name, text)
 		}
 	}
 	for job, c := range b.Controls {

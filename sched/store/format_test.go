@@ -3,8 +3,11 @@ package store
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -61,8 +64,51 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 		decoder.DisallowUnknownFields()
 		var want contents
 		must(t, decoder.Decode(&want))
-		if diff := cmp.Diff(want, contentsOf(t, open(t, dir))); diff != "" {
+		s := open(t, dir)
+		got := contentsOf(t, s)
+		if version > 1 { // the first dump does not list these
+			members, _, err := s.Usage(t.Context(), sched.UserInGroup, always, midnight+7200)
+			must(t, err)
+			got.Usage = append(got.Usage, members...)
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("format %d (-stored +read):\n%s", version, diff)
 		}
+	}
+}
+
+// A field that no dump sets could be renamed unnoticed, and every site would lose it.
+func TestTheLatestDumpSetsEveryField(t *testing.T) {
+	text, err := os.ReadFile(fmt.Sprint("testdata/format", len(migrations), ".json"))
+	must(t, err)
+	var dumped contents
+	must(t, json.Unmarshal(text, &dumped))
+	isSet := map[string]bool{}
+	noteFields(reflect.ValueOf(dumped), isSet)
+	for _, field := range slices.Sorted(maps.Keys(isSet)) {
+		if !isSet[field] {
+			t.Errorf("%s is stored, and is set nowhere in the dump", field)
+		}
+	}
+}
+
+// noteFields enters each stored field that can be reached from a value, and whether it is set anywhere.
+func noteFields(v reflect.Value, isSet map[string]bool) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		noteFields(v.Elem(), isSet)
+	case reflect.Slice, reflect.Map:
+		for _, element := range v.Seq2() {
+			noteFields(element, isSet)
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if field := v.Type().Field(i); field.IsExported() && field.Tag.Get("json") != "-" {
+				name := v.Type().String() + "." + field.Name
+				isSet[name] = isSet[name] || !v.Field(i).IsZero()
+				noteFields(v.Field(i), isSet)
+			}
+		}
+	default:
 	}
 }

@@ -23,7 +23,7 @@ func storeAsFormat1(t *testing.T, progress Progress, runs ...*Run) *Store {
 		b.Runs[r.Job.ID] = r
 	}
 	must(t, s.Commit(b))
-	_, err = s.writer.Exec("DROP TABLE IF EXISTS launches; PRAGMA user_version = 1")
+	_, err = s.writer.Exec("DROP TABLE IF EXISTS launches; DROP TABLE IF EXISTS memos; PRAGMA user_version = 1")
 	must(t, err)
 	must(t, s.Close())
 	return open(t, dir)

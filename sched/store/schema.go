@@ -48,6 +48,7 @@ CREATE TABLE audit (
 CREATE INDEX audit_by_time ON audit (time);
 `, `
 CREATE TABLE launches (job TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE memos (name TEXT PRIMARY KEY, body TEXT NOT NULL);
 `}
 
 // checkedAtStart is the largest database that is read through at each start.

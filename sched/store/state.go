@@ -16,6 +16,7 @@ type State struct {
 	Promises     []sched.Promise
 	OpenRuns     []*Run
 	Launches     []*Launch
+	Memos        rm.Memos // nil if there are none
 }
 
 // Load reads the state.
@@ -35,6 +36,9 @@ func (s *Store) Load(ctx context.Context) (*State, error) {
 			return err
 		}
 		if state.Launches, err = jsonRows[*Launch](ctx, tx, "SELECT body FROM launches"); err != nil {
+			return err
+		}
+		if state.Memos, err = memos(ctx, tx); err != nil {
 			return err
 		}
 		type row struct {
@@ -61,6 +65,19 @@ func singleRow[T any](ctx context.Context, q querier, table string) (value T, er
 
 func openRuns(ctx context.Context, q querier) ([]*Run, error) {
 	return jsonRows[*Run](ctx, q, "SELECT body FROM runs WHERE ended IS NULL")
+}
+
+func memos(ctx context.Context, q querier) (rm.Memos, error) {
+	type row struct{ name, text string }
+	rows, err := collect(ctx, q, func(r *row) []any { return []any{&r.name, &r.text} }, "SELECT name, body FROM memos")
+	if len(rows) == 0 {
+		return nil, err
+	}
+	all := rm.Memos{}
+	for _, r := range rows {
+		all[r.name] = r.text
+	}
+	return all, err
 }
 
 // Progress is how far the scheduler has come.

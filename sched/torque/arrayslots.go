@@ -1,6 +1,7 @@
 package torque
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,13 +10,15 @@ import (
 
 	"lanai/pbsproto"
 	"lanai/sched"
+	"lanai/sched/rm"
 )
 
 // Before 6.1, the server takes one of an array's slots for each start, and gives it
 // back only if that run ends the job. An element that is requeued, or that its
 // prologue sends back, keeps the slot for good. Once all slots are taken the server
 // refuses further starts, and on 2.5 each refusal leaks the cores that it asked for.
-// These servers show neither the limit nor the count, so this file works out both.
+// These servers show neither the limit nor the count, so this file works out both,
+// and slotmemos.go carries them over a restart of lanai.
 //
 // 6.1 loses a slot only if a start never reaches its MOM, and counts afresh now and then.
 // Its refusals do no harm, so lanai simply learns from one, and forgets it after a while.
@@ -37,7 +40,10 @@ type arraySlots struct {
 	lostBy map[string]int64
 	lost   int64 // the sum of lostBy
 
-	shown slotTerms // in the last Cluster
+	firstSubmitted, lastSubmitted sched.Time // of the elements that have been seen
+
+	shown slotTerms   // in the last Cluster
+	noted slotSummary // in its memo
 }
 
 // slotTerms is what an array's slots mean for its elements.
@@ -85,10 +91,16 @@ func (a *arraySlots) count(j *Job, step int64) {
 	if j.Started > 0 {
 		lost-- // the run that is shown gives its slot back, or has done so
 	}
-	if more := lost - a.lostBy[j.ID]; more > 0 {
-		a.lostBy[j.ID], a.lost = lost, a.lost+more
-	}
+	a.noteLost(j.ID, lost)
 	a.askedNoLimit = j.askedNoLimit
+	a.firstSubmitted, a.lastSubmitted = min(cmp.Or(a.firstSubmitted, j.Submitted), j.Submitted), max(a.lastSubmitted, j.Submitted)
+}
+
+// noteLost takes in that at least so many of an element's starts have kept their slot.
+func (a *arraySlots) noteLost(id string, lost int64) {
+	if more := lost - a.lostBy[id]; more > 0 {
+		a.lostBy[id], a.lost = lost, a.lost+more
+	}
 }
 
 // asksNoSlotLimit reports whether qsub's arguments make an array without a slot limit.
@@ -127,7 +139,10 @@ func (a *arraySlots) terms(e slotEvidence, q quirks, capped bool) slotTerms {
 }
 
 // reviewArrays brings the terms of each changed array up to date, and has its elements shown afresh if they differ.
-func (r *Reader) reviewArrays(q quirks, now time.Time) {
+// It returns the memos that have changed.
+func (r *Reader) reviewArrays(q quirks, now time.Time) rm.Memos {
+	memos := rm.Memos{}
+	r.recallArrays(memos)
 	r.shared.update(func() {
 		for name, e := range r.shared.arrays {
 			if !q.keepsSlots && e.refusals > 0 && now.Sub(e.refusedAt).Abs() > slotsRecountedAfter {
@@ -141,19 +156,29 @@ func (r *Reader) reviewArrays(q quirks, now time.Time) {
 		if a == nil || a.elements == 0 {
 			delete(r.arrays, name)
 			r.shared.update(func() { delete(r.shared.arrays, name) })
-		} else if t := a.terms(r.shared.slotEvidence(name), q, capped); t != a.shown {
+			if q.keepsSlots {
+				memos[name] = ""
+			}
+			continue
+		}
+		e := r.shared.slotEvidence(name)
+		if t := a.terms(e, q, capped); t != a.shown {
 			a.shown, differs[name] = t, true
+		}
+		if text, changed := a.memo(e); changed && q.keepsSlots {
+			memos[name] = text
 		}
 	}
 	clear(r.dirtyArrays)
 	if len(differs) == 0 {
-		return
+		return memos
 	}
 	for id, j := range r.jobs {
 		if differs[j.Array] {
 			r.changed[id] = true
 		}
 	}
+	return memos
 }
 
 // under returns an unfinished element as the terms of its array leave it.

@@ -60,7 +60,7 @@ func (r *Reader) assemble(s driverStateCopy) *Cluster {
 		Queues: r.assembleQueues(), Settled: r.settled(s.pending, now),
 	}
 	c.hidesSlotLimits = !c.quirks.showsSlotLimits && !holdsBeyondSlotLimits(r.server)
-	r.reviewArrays(c.quirks, now)
+	c.Memos = r.reviewArrays(c.quirks, now)
 	r.assembleJobs(s.pending, now)
 	c.Jobs, c.Completed = r.live, r.completed
 	r.assembleNodes(c, s)

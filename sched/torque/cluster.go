@@ -26,6 +26,8 @@ type Cluster struct {
 	// Settled holds the later outcomes of starts that seemed to succeed or got no
 	// answer. Each appears in one Cluster only.
 	Settled []rm.Result
+	// Memos are those that have changed since the last Cluster. An empty text removes one.
+	Memos rm.Memos
 
 	unstarted  []string // the placeholders that were left in a queue
 	nodeIndex  map[string]int

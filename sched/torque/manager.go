@@ -52,7 +52,7 @@ func Connector(client pbsproto.Config) func(*conf.Config, rm.Options) (rm.Manage
 		m.client = pbsproto.New(client)
 		m.tended = make(chan struct{}, 1)
 		placeholders := Placeholders{User: t.PlaceholderUser, WatchOnly: o.ReadOnly}
-		m.reader = NewReader(m.client, Options{Home: client.Home, Now: o.Now, Placeholders: placeholders})
+		m.reader = NewReader(m.client, Options{Home: client.Home, Now: o.Now, Memos: o.Memos, Placeholders: placeholders})
 		m.Driver = NewDriver(m.reader, client)
 		return m, nil
 	}

@@ -13,11 +13,13 @@ import (
 
 	"lanai/pbsproto"
 	"lanai/sched"
+	"lanai/sched/rm"
 	"lanai/sched/torque/request"
 )
 
 // Options are a Reader's settings. The zero value works.
 type Options struct {
+	Memos rm.Memos // from the Clusters of earlier Readers
 	// Home is Torque's server home, where a restart of the server can be seen.
 	// Without it, a server that was out of reach is taken to have restarted.
 	Home         string

@@ -17,7 +17,7 @@ type (
 func (c *Cluster) ToRM() *rm.Cluster {
 	g := &rm.Cluster{
 		Time: c.Time, Server: c.Server.RMServer, Queues: c.Queues, Nodes: make([]*rm.Node, len(c.Nodes)),
-		Jobs: rmJobs(c.Jobs), Completed: rmJobs(c.Completed), Unsettled: c.Unsettled, Lookup: lookup{c},
+		Jobs: rmJobs(c.Jobs), Completed: rmJobs(c.Completed), Unsettled: c.Unsettled, Memos: c.Memos, Lookup: lookup{c},
 	}
 	for i, n := range c.Nodes {
 		g.Nodes[i] = &n.RMNode
