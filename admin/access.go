@@ -6,6 +6,9 @@ import "slices"
 type Access struct {
 	// Paths of authorized_keys files. A file that does not exist lists nobody.
 	AdminKeys, OperatorKeys, ViewerKeys string
+	// ClientKeys is another such file. Its keys are those of the client hosts,
+	// each of which vouches for its logins as ordinary users.
+	ClientKeys string
 
 	// Unix logins, for the socket. Root and the server's own uid are always admin.
 	// In Viewers, "*" stands for everyone.

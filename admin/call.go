@@ -17,7 +17,7 @@ type Role int
 
 // The roles, from least trusted to most.
 const (
-	User Role = iota // an ordinary login on the socket: may read, and act on their own jobs
+	User Role = iota // an ordinary login, here or on a client host: may read, and act on their own jobs
 	Viewer
 	Operator
 	Admin
@@ -44,12 +44,13 @@ type Via string
 const (
 	ViaSocket Via = "socket"
 	ViaSSH    Via = "ssh"
+	ViaRelay  Via = "relay" // from a client host
 )
 
 // Caller is a verified identity. It is looked up afresh for every command.
 type Caller struct {
 	Name string // for the audit log: a login, or a key's comment and fingerprint
-	User string // the Unix login that the kernel vouches for; empty over SSH, or if the uid has no name
+	User string // the Unix login that a kernel vouches for; empty for a key, a uid with no name, and a client host's root
 	Role Role
 	Via  Via
 }

@@ -58,6 +58,7 @@ type Admin struct {
 	Listen                              string   // of SSH; empty for off
 	Socket                              string   // empty for off
 	AdminKeys, OperatorKeys, ViewerKeys string   // authorized_keys files
+	ClientKeys                          string   // likewise, of the hosts that vouch for their users
 	Admins, Operators, Viewers          []string // Unix logins, on the socket
 }
 
@@ -82,6 +83,7 @@ func Default() *Config {
 		Admin: Admin{
 			Listen: ":2222", Socket: "/run/lanai/lanai.sock",
 			AdminKeys: "/etc/lanai/admin.keys", OperatorKeys: "/etc/lanai/operator.keys", ViewerKeys: "/etc/lanai/viewer.keys",
+			ClientKeys: "/etc/lanai/client.keys",
 		},
 		Policy:         policy,
 		AvoidStrayGPUs: true,

@@ -32,6 +32,7 @@ func (c *Config) fields() []field {
 			bind("admin_keys", &c.Admin.AdminKeys, filePath),
 			bind("operator_keys", &c.Admin.OperatorKeys, filePath),
 			bind("viewer_keys", &c.Admin.ViewerKeys, filePath),
+			bind("client_keys", &c.Admin.ClientKeys, filePath),
 			bind("admins", &c.Admin.Admins, names),
 			bind("operators", &c.Admin.Operators, names),
 			bind("viewers", &c.Admin.Viewers, everyone),

@@ -55,7 +55,7 @@ func newSite(b *testing.B, nodes int) *site {
 	writeFile(b, s.path("admin.keys"), ssh.MarshalAuthorizedKey(key))
 	writeFile(b, s.path("lanai.toml"), fmt.Appendf(nil, `state_dir = '%[1]s/state'
 torque = {server = '%[2]s', home = '%[1]s/torque', wake = '%[3]s'}
-admin = {listen = '%[4]s', socket = '%[1]s/socket', admin_keys = '%[1]s/admin.keys', operator_keys = '%[1]s/none', viewer_keys = '%[1]s/none'}
+admin = {listen = '%[4]s', socket = '%[1]s/socket', admin_keys = '%[1]s/admin.keys', operator_keys = '%[1]s/none', viewer_keys = '%[1]s/none', client_keys = '%[1]s/none'}
 qos.high.priority = 100
 user.limited.max_jobs = 0
 user."*".qos = ["high"]

@@ -26,6 +26,9 @@ func TestImport(t *testing.T) {
 	if code := run(args, &stdout, &stderr); code != 0 || !strings.Contains(stderr.String(), "maui.cfg:2: not needed: DEFERTIME") {
 		t.Fatalf("exit %d: %s", code, &stderr)
 	}
+	if !strings.Contains(stderr.String(), "lanai init --client") {
+		t.Errorf("it does not mention login nodes: %s", &stderr)
+	}
 	if c, err := conf.Parse([]byte(stdout.String())); err != nil || c.Policy.Backfill.Depth != 3 {
 		t.Errorf("%v in:\n%s", err, &stdout)
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,6 +22,7 @@ var usualCommandDirs = []string{"/usr/local/maui/bin", "/opt/maui/bin", "/usr/lo
 
 type initOptions struct {
 	install.Installer
+	head                     string // with --client
 	keyFiles                 []string
 	replaceMaui, restoreMaui bool
 }
@@ -34,14 +36,20 @@ func newInitCommand() *cobra.Command {
 folder, a systemd unit, and links named showq, checkjob and so on.
 
 Whatever exists is kept, so it is safe to run again. Nothing is started. Where
-Maui's commands are found, no links are made until you give --replace-maui.`,
+Maui's commands are found, no links are made until you give --replace-maui.
+
+With --client, set up a login or compute node instead: this program, the links, a
+key, and the relay that takes users' commands to the head node. The relay is
+enabled and started. It prints the one line to run on the head node.`,
 		Example: `  lanai init --admin-key ~/.ssh/id_ed25519.pub
   lanai init --replace-maui
+  lanai init --client head
+  lanai init --client head --root /images/compute
   lanai init --root debian/lanai --bin-dir /usr/bin --unit-dir /usr/lib/systemd/system`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.Out = cmd.OutOrStdout()
-			err := o.run()
+			err := o.run(cmd.Context(), cmd.Flags().Changed("client"))
 			if errors.Is(err, fs.ErrPermission) {
 				return fmt.Errorf("%w; run this as root, or try it with --root", err)
 			}
@@ -50,6 +58,7 @@ Maui's commands are found, no links are made until you give --replace-maui.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&o.keyFiles, "admin-key", nil, "let the public keys in this `file` log in as admin")
+	flags.StringVar(&o.head, "client", "", "set up a login or compute node, for the lanai on `HEAD`[:PORT]")
 	flags.BoolVar(&o.replaceMaui, "replace-maui", false, "put links in place of Maui's commands, and keep those as NAME.maui")
 	flags.BoolVar(&o.restoreMaui, "restore-maui", false, "only put Maui's commands back, and remove the links")
 	flags.StringArrayVar(&o.Search, "maui-bin", nil, "the `folder` of Maui's commands, if not in the PATH or "+usualCommandDirs[0])
@@ -58,10 +67,12 @@ Maui's commands are found, no links are made until you give --replace-maui.`,
 	flags.StringVar(&o.Root, "root", "", "install under this `folder`, as if it were /")
 	cmd.MarkFlagsMutuallyExclusive("restore-maui", "replace-maui")
 	cmd.MarkFlagsMutuallyExclusive("restore-maui", "admin-key")
+	cmd.MarkFlagsMutuallyExclusive("client", "admin-key")
+	cmd.MarkFlagsMutuallyExclusive("client", "restore-maui")
 	return cmd
 }
 
-func (o *initOptions) run() error {
+func (o *initOptions) run(ctx context.Context, asClient bool) error {
 	executable, err := os.Executable()
 	if err != nil {
 		return err
@@ -79,6 +90,9 @@ func (o *initOptions) run() error {
 	o.Search = slices.Concat(o.Search, filepath.SplitList(os.Getenv("PATH")), usualCommandDirs)
 	if o.restoreMaui {
 		return o.RestoreMaui()
+	}
+	if asClient {
+		return o.installClient(ctx, executable)
 	}
 	return o.install(executable)
 }

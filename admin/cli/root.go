@@ -12,12 +12,14 @@ import (
 
 // subcommands builds the commands that the program runs itself.
 var subcommands = []func() *cobra.Command{
+	newAdmitCommand,
 	newBackupCommand,
 	newCheckCommand,
 	newDemoCommand,
 	newGPUReportCommand,
 	newImportCommand,
 	newInitCommand,
+	newRelayCommand,
 	newRestoreCommand,
 	newServeCommand,
 	newShellCommand,

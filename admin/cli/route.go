@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"lanai/admin/cli/install"
 	"lanai/admin/client"
 	"lanai/conf"
 )
@@ -66,7 +67,8 @@ func (r route) client() (client.Client, error) {
 	}
 	// Programs written for Maui pass --host even on the head node itself, where they
 	// have no SSH key. They get the socket.
-	if r.host != "" && (r.port != "" || r.keyFile != "" || !isThisHost(r.host)) {
+	head, _ := install.HeadOf(install.ClientDir) // empty unless this is a client host
+	if r.host != "" && (r.port != "" || r.keyFile != "" || !isThisHost(r.host) && !r.isForRelay(head)) {
 		port, err := strconv.ParseUint(cmp.Or(r.port, "0"), 10, 16)
 		if err != nil {
 			return nil, fmt.Errorf("--port=%s is not a port", r.port)
@@ -77,14 +79,25 @@ func (r route) client() (client.Client, error) {
 		return nil, errors.New("--port needs --host")
 	}
 	socket, err := r.socketPath()
-	return client.Local{Socket: socket}, err
+	return client.Local{Socket: socket, Head: head}, err
+}
+
+// isForRelay reports whether --host names this client host's head, for a user who
+// has not set up SSH to it. One who has keeps the role of her key.
+func (r route) isForRelay(head string) bool {
+	return head != "" && r.knownHosts == "" && sameHost(r.host, client.HostName(head)) && !client.Remote{Host: r.host}.KnowsHost()
 }
 
 func isThisHost(host string) bool {
 	name, _ := os.Hostname() // without one, only localhost is known
+	return host == "localhost" || sameHost(host, name)
+}
+
+// sameHost lets a short name stand for a qualified one.
+func sameHost(a, b string) bool {
 	short := func(name string) string { return strings.ToLower(strings.Split(name, ".")[0]) }
-	qualified := strings.Contains(host, ".") && strings.Contains(name, ".")
-	return host == "localhost" || strings.EqualFold(host, name) || !qualified && short(host) == short(name)
+	qualified := strings.Contains(a, ".") && strings.Contains(b, ".")
+	return strings.EqualFold(a, b) || !qualified && short(a) == short(b)
 }
 
 func (r route) socketPath() (string, error) {

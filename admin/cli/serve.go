@@ -160,7 +160,7 @@ func (s *service) run(ctx context.Context) error {
 func accessIn(c *conf.Config) admin.Access {
 	a := c.Admin
 	return admin.Access{
-		AdminKeys: a.AdminKeys, OperatorKeys: a.OperatorKeys, ViewerKeys: a.ViewerKeys,
+		AdminKeys: a.AdminKeys, OperatorKeys: a.OperatorKeys, ViewerKeys: a.ViewerKeys, ClientKeys: a.ClientKeys,
 		Admins: a.Admins, Operators: a.Operators, Viewers: a.Viewers,
 	}
 }

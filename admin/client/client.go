@@ -1,6 +1,7 @@
 // Package client reaches a running lanai, on its local socket or over SSH, and
 // joins the caller's standard streams to a command there. It may set the
-// terminal's mode, and reads the user's SSH keys and known hosts.
+// terminal's mode, and reads the user's SSH keys and known hosts. For a client
+// host's relay, it also keeps the head's key in a file.
 package client
 
 import (

@@ -20,6 +20,7 @@ var ErrNotRunning = errors.New("the scheduler is not running")
 // Local is a client of the scheduler on this host.
 type Local struct {
 	Socket string
+	Head   string // on a client host, whom its relay calls; it changes only what an error says
 }
 
 // Run implements [Client].
@@ -84,10 +85,18 @@ func (l Local) dial(ctx context.Context) (net.Conn, error) {
 		case err == nil:
 			return conn, nil
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
-			return nil, fmt.Errorf("%w: nothing answers on %s. Start it with \"lanai serve\", or reach another host with --host", ErrNotRunning, l.Socket)
+			return nil, l.nothingAnswers()
 		case !errors.Is(err, syscall.EAGAIN) || time.Now().After(giveUp):
 			return nil, fmt.Errorf("cannot reach the scheduler: %w", err)
 		}
 		time.Sleep(10 * time.Millisecond) // its backlog is full
 	}
+}
+
+func (l Local) nothingAnswers() error {
+	if l.Head != "" {
+		return fmt.Errorf("this host's relay to the scheduler on %s is not running: nothing answers on %s. Root can start it with \"systemctl start lanai-relay\"", l.Head, l.Socket)
+	}
+	return fmt.Errorf("%w: nothing answers on %s. Start it with \"lanai serve\", or reach another host with --host. "+
+		"On a login or compute node, root runs \"lanai init --client HEAD\"", ErrNotRunning, l.Socket)
 }

@@ -21,8 +21,6 @@ import (
 // defaultPort is where the SSH server listens unless configured otherwise.
 const defaultPort = 2222
 
-const dialTimeout = 15 * time.Second
-
 // Remote is a client of a scheduler's SSH port.
 type Remote struct {
 	Host string // [user@]host[:port]; the user makes no difference
@@ -52,6 +50,12 @@ func (r Remote) address() string {
 	return net.JoinHostPort(strings.Trim(host, "[]"), port)
 }
 
+// HostName returns the host of a [user@]host[:port].
+func HostName(address string) string {
+	host, _, _ := net.SplitHostPort(Remote{Host: address}.address())
+	return host
+}
+
 // connect logs in. The connection closes when ctx ends.
 func (r Remote) connect(ctx context.Context, console *console) (*ssh.Client, error) {
 	address := r.address()
@@ -63,44 +67,17 @@ func (r Remote) connect(ctx context.Context, console *console) (*ssh.Client, err
 	if err != nil {
 		return nil, err
 	}
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	conn, err := dial(ctx, address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the scheduler, whose SSH port is open only while it runs and has a key listed: %w", err)
 	}
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	defer time.AfterFunc(wire.LoginTimeout, func() { _ = conn.Close() }).Stop()
 
-	var hostErr error
-	var offered bool
-	link, channels, requests, err := ssh.NewClientConn(conn, address, &ssh.ClientConfig{
-		User:          "admin",
-		ClientVersion: wire.SSHVersion,
-		HostKeyCallback: func(host string, remote net.Addr, key ssh.PublicKey) error {
-			err := checkHost(host, remote, key)
-			if err != nil {
-				hostErr = err
-			}
-			return err
-		},
-		Auth: []ssh.AuthMethod{ssh.PublicKeysCallback(func() ([]ssh.Signer, error) {
-			offered = true
-			return signers, nil
-		})},
-	})
-	switch {
-	case err == nil:
-	case hostErr != nil:
-		return nil, hostErr
-	case offered:
+	client, err := logIn(conn, address, signers, checkHost)
+	if errors.Is(err, errKeysRefused) {
 		return nil, fmt.Errorf("%s accepted none of your keys (%s): one must be listed in its admin, operator or viewer keys file", address, fingerprints(signers))
-	default:
-		return nil, fmt.Errorf("%s: %w", address, err)
 	}
-	// A system's sshd would hand the command to a shell.
-	if string(link.ServerVersion()) != wire.SSHVersion {
-		return nil, fmt.Errorf("%s is not lanai's SSH port: it runs %q", address, link.ServerVersion())
-	}
-	return ssh.NewClient(link, channels, requests), nil
+	return client, err
 }
 
 func (r Remote) exchange(ctx context.Context, fail func(error), command string, console *console) (exitCode int, err error) {

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,15 +39,33 @@ func existing(paths ...string) []string {
 	})
 }
 
+func (r Remote) knownHosts() (ssh.HostKeyCallback, error) {
+	if r.KnownHosts != "" {
+		return knownhosts.New(existing(r.KnownHosts)...)
+	}
+	return knownhosts.New(append(userSSHFiles("known_hosts"), existing("/etc/ssh/ssh_known_hosts")...)...)
+}
+
+// KnowsHost reports whether the known hosts list a key for the host. Without one, no login can succeed.
+func (r Remote) KnowsHost() bool {
+	check, err := r.knownHosts()
+	if err != nil {
+		return false
+	}
+	// The library says which keys it knows only when it is shown another.
+	nobodys, err := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
+	if err != nil {
+		return false
+	}
+	mismatch, ok := errors.AsType[*knownhosts.KeyError](check(r.address(), &net.TCPAddr{}, nobodys))
+	return ok && len(mismatch.Want) > 0
+}
+
 func (r Remote) hostKeyCheck() (ssh.HostKeyCallback, error) {
 	if r.HostKey != nil {
 		return ssh.FixedHostKey(r.HostKey), nil
 	}
-	files := append(userSSHFiles("known_hosts"), existing("/etc/ssh/ssh_known_hosts")...)
-	if r.KnownHosts != "" {
-		files = existing(r.KnownHosts)
-	}
-	check, err := knownhosts.New(files...)
+	check, err := r.knownHosts()
 	if err != nil {
 		return nil, err
 	}

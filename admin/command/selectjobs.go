@@ -134,6 +134,9 @@ const catchUpWait = 2 * time.Second
 
 // jobsToChange is selectJobs for the jobs that the caller may change.
 func (r *request) jobsToChange(operands []string) ([]*sched.Job, error) {
+	if r.Caller.Role < admin.Operator && r.Caller.User == "" {
+		return nil, ownsNoJobs(r.Caller)
+	}
 	if slices.ContainsFunc(splitJobs(operands), func(id string) bool {
 		return jobID.MatchString(id) && len(r.jobsNamed(id)) == 0 && !r.view.HidesJob(id)
 	}) {
@@ -158,6 +161,16 @@ func (r *request) jobsToChange(operands []string) ([]*sched.Job, error) {
 		err = errors.Join(err, fmt.Errorf("you may change only your own jobs, and not %s", some(others)))
 	}
 	return jobs, err
+}
+
+// ownsNoJobs says why a caller without a login has nothing to change.
+func ownsNoJobs(caller admin.Caller) error {
+	const rule = "your role is %s, so you may change only your own jobs, and %s owns none"
+	if caller.Via == admin.ViaSSH {
+		return errors.Join(fmt.Errorf(rule, caller.Role, "an SSH key"),
+			hint("Run the command under your own login, without --host, on the head node or a client host."))
+	}
+	return fmt.Errorf(rule, caller.Role, caller.Name)
 }
 
 // jobsMatching is jobsToChange that also takes ALL and regular expressions,

@@ -140,12 +140,7 @@ func (r *request) run(out, stderr *printer) error {
 	return err
 }
 
-func (s *spec) allows(caller admin.Caller) bool {
-	if s.ownJobs && caller.User == "" {
-		return caller.Role >= admin.Operator
-	}
-	return caller.Role >= s.role
-}
+func (s *spec) allows(caller admin.Caller) bool { return caller.Role >= s.role }
 
 // need refuses a caller below role.
 func (r *request) need(role admin.Role, what string) error {

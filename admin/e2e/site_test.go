@@ -22,6 +22,7 @@ const baseConfig = `state_dir = "/mnt/state"
 admin_keys = "/mnt/admin.pub"
 operator_keys = "/mnt/operator.pub"
 viewer_keys = "/mnt/viewer.pub"
+client_keys = "/mnt/client.keys"
 `
 
 // clusterSpec describes a cluster. Torque 2.5 gets only the first node, which it names head.

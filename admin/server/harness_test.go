@@ -261,6 +261,7 @@ func newSite(t testing.TB, changes ...func(*site)) *site {
 			AdminKeys:    filepath.Join(dir, "admin.keys"),
 			OperatorKeys: filepath.Join(dir, "operator.keys"),
 			ViewerKeys:   filepath.Join(dir, "viewer.keys"),
+			ClientKeys:   filepath.Join(dir, "client.keys"),
 		},
 	}
 	writeFile(t, s.opts.Access.AdminKeys, s.admin.line("ada"))
@@ -301,10 +302,11 @@ func (s *site) remote(key ssh.Signer) client.Remote {
 	return client.Remote{Host: s.SSHAddr(), Signer: key, HostKey: s.HostKey()}
 }
 
-// bothWays runs a test over the socket and over SSH.
-func bothWays(t *testing.T, test func(t *testing.T, s *site, c client.Client)) {
+// everyWay runs a test over the socket, over SSH, and from a client host.
+func everyWay(t *testing.T, test func(t *testing.T, s *site, c client.Client)) {
 	t.Run("socket", func(t *testing.T) { s := newSite(t); test(t, s, s.local()) })
 	t.Run("ssh", func(t *testing.T) { s := newSite(t); test(t, s, s.remote(s.admin)) })
+	t.Run("relay", func(t *testing.T) { s := newSite(t); test(t, s, newClientHost(s)) })
 }
 
 type result struct {

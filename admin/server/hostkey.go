@@ -12,15 +12,16 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-const hostKeyName = "ssh_host_ed25519_key"
+// HostKeyName is the name of the file that holds the private key of a head or of a client host.
+const HostKeyName = "ssh_host_ed25519_key"
 
-// loadHostKey makes the key the first time. It never replaces one that it
-// cannot use, since every client would then report an impostor.
-func loadHostKey(dir string) (ssh.Signer, error) {
+// LoadHostKey returns the key in a folder. It makes one the first time, and never
+// replaces one that it cannot use, since every client would then report an impostor.
+func LoadHostKey(dir string) (ssh.Signer, error) {
 	if dir == "" {
 		return nil, errors.New("there is no state folder to keep it in")
 	}
-	path := filepath.Join(dir, hostKeyName)
+	path := filepath.Join(dir, HostKeyName)
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = createHostKey(path)
@@ -54,7 +55,7 @@ func createHostKey(path string) error {
 		return err
 	}
 	// Written aside, so that a crash cannot leave half a key.
-	file, err := os.CreateTemp(filepath.Dir(path), hostKeyName+".*")
+	file, err := os.CreateTemp(filepath.Dir(path), HostKeyName+".*")
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,16 @@ type listedKey struct {
 	noPTY   bool
 }
 
+// isClientHost reports whether the key is a host's, which vouches for its users.
+// No other key has the user role.
+func (k *listedKey) isClientHost() bool { return k.role == admin.User }
+
+// CheckKeyLine says why the server would refuse a line of a keys file, if it would.
+func CheckKeyLine(line string) error {
+	_, err := parseKeyLine(line, admin.User)
+	return err
+}
+
 // parseKeyLine fails for a key with any option that would not be enforced.
 func parseKeyLine(line string, role admin.Role) (listedKey, error) {
 	public, comment, options, _, err := ssh.ParseAuthorizedKey([]byte(line))

@@ -37,9 +37,10 @@ type keySource struct {
 	role admin.Role
 }
 
-// keySources lists the highest role first, so that it wins for a key listed twice.
+// keySources lists the files in the order in which they win for a key listed twice.
+// The highest role does, except that a client host's key never has more than its own.
 func keySources(a admin.Access) []keySource {
-	return []keySource{{a.AdminKeys, admin.Admin}, {a.OperatorKeys, admin.Operator}, {a.ViewerKeys, admin.Viewer}}
+	return []keySource{{a.ClientKeys, admin.User}, {a.AdminKeys, admin.Admin}, {a.OperatorKeys, admin.Operator}, {a.ViewerKeys, admin.Viewer}}
 }
 
 // keysFile is an authorized_keys file as last read.

@@ -9,6 +9,9 @@ import (
 // maxKeysFile is the size of the largest authorized_keys file that is read.
 const maxKeysFile = 4 << 20
 
+// maxLogin is the length of the longest login that a client host may name.
+const maxLogin = 256
+
 // limits bound what callers can take. docs/security.md lists them.
 type limits struct {
 	recheck   time.Duration // how often keys files are polled, and open sessions' access
@@ -27,6 +30,13 @@ type limits struct {
 	servedPerUID   int // connections of one ordinary user that are served at once
 	commandRate    int // a second, for one ordinary user
 	commandBurst   int
+
+	relayedConns  int // of all client hosts
+	perClientHost quotaSize
+}
+
+func (l limits) perUser() quotaSize {
+	return quotaSize{connected: l.connsPerUID, served: l.servedPerUID, commandRate: l.commandRate, commandBurst: l.commandBurst}
 }
 
 var defaultLimits = limits{
@@ -46,4 +56,7 @@ var defaultLimits = limits{
 	servedPerUID:   16,
 	commandRate:    100,
 	commandBurst:   1000,
+
+	relayedConns:  2048,
+	perClientHost: quotaSize{connected: 512, commandRate: 500, commandBurst: 5000},
 }

@@ -91,7 +91,7 @@ func openPrompt(t *testing.T, c client.Client) (*tty, <-chan int) {
 }
 
 func TestPromptEditingAndHistory(t *testing.T) {
-	bothWays(t, func(t *testing.T, s *site, c client.Client) {
+	everyWay(t, func(t *testing.T, s *site, c client.Client) {
 		term, _ := openPrompt(t, c)
 		term.press("echo ac\x1b[Db\r", `["abc"]`, promptText)
 		term.press("cho x\x1b[1~e\x1bOFy\r", `["xy"]`, promptText)
@@ -109,10 +109,10 @@ func TestPromptEditingAndHistory(t *testing.T) {
 }
 
 func TestPromptCompletes(t *testing.T) {
-	bothWays(t, func(t *testing.T, _ *site, c client.Client) {
+	everyWay(t, func(t *testing.T, _ *site, c client.Client) {
 		term, _ := openPrompt(t, c)
 		term.press("ec\tn\t\t", "node01  node02")
-		term.press("2\trole \tt\t\r", `["node02" "role" "admin" "two words"]`)
+		term.press("2\trole \tt\t\r", `["node02" "role" "`+roleOf(t, c)+`" "two words"]`)
 		term.press("echo b\t\r", `["b"]`)
 		term.press("ec 1\x02\x02\t\r", `["1"]`)
 		term.press("echo \"tw\t\r", `["two words"]`)
@@ -120,7 +120,7 @@ func TestPromptCompletes(t *testing.T) {
 }
 
 func TestCtrlCStopsTheCommandOnly(t *testing.T) {
-	bothWays(t, func(t *testing.T, s *site, c client.Client) {
+	everyWay(t, func(t *testing.T, s *site, c client.Client) {
 		term, _ := openPrompt(t, c)
 		term.press("wait\r", "waiting")
 		term.press("mark\r\x03echo next\r", "^C", `["next"]`)
@@ -135,7 +135,7 @@ func TestCtrlCStopsTheCommandOnly(t *testing.T) {
 }
 
 func TestViewBorrowsTheKeyboard(t *testing.T) {
-	bothWays(t, func(t *testing.T, _ *site, c client.Client) {
+	everyWay(t, func(t *testing.T, _ *site, c client.Client) {
 		term, _ := openPrompt(t, c)
 		term.press("view\ra\x1b[Bé", `key "a"`, `key "\x1b[B"`, `key "é"`)
 		term.setSize(132, 50)
@@ -147,7 +147,7 @@ func TestViewBorrowsTheKeyboard(t *testing.T) {
 }
 
 func TestTerminalIsRestored(t *testing.T) {
-	bothWays(t, func(t *testing.T, _ *site, c client.Client) {
+	everyWay(t, func(t *testing.T, _ *site, c client.Client) {
 		for keys, want := range map[string]int{"\x04": 0, "fail\rexit\r": 0, "quit 4\r": 4} {
 			term, done := openPrompt(t, c)
 			term.press(keys)
@@ -170,7 +170,7 @@ func TestTerminalIsRestored(t *testing.T) {
 }
 
 func TestPlainCommandOnATerminalLeavesTypeAhead(t *testing.T) {
-	bothWays(t, func(t *testing.T, _ *site, c client.Client) {
+	everyWay(t, func(t *testing.T, _ *site, c client.Client) {
 		term := newTTY(t)
 		t.Setenv("NO_COLOR", "1")
 		term.press("ls\n", "ls")

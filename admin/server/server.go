@@ -2,6 +2,8 @@
 // socket. It identifies each by key or by uid, bounds what they can take, and
 // gives the connection to admin/shell. It reads the authorized_keys files, and
 // writes the host key and the socket. It knows nothing of scheduling.
+//
+// On a client host, a [Relay] serves the socket in the scheduler's place.
 package server
 
 import (

@@ -18,7 +18,7 @@ import (
 
 func TestOneCommand(t *testing.T) {
 	awkward := []string{"", "two words", "it's", `"q"`, `back\slash`, "$HOME", "|", "a;", "#x", "line\nbreak", "12[3]", "é\xff"}
-	bothWays(t, func(t *testing.T, _ *site, c client.Client) {
+	everyWay(t, func(t *testing.T, _ *site, c client.Client) {
 		for _, test := range []struct {
 			args  []string
 			stdin string
@@ -38,7 +38,7 @@ func TestOneCommand(t *testing.T) {
 }
 
 func TestCommandLeavesUnwantedInputAlone(t *testing.T) {
-	bothWays(t, func(t *testing.T, _ *site, c client.Client) {
+	everyWay(t, func(t *testing.T, _ *site, c client.Client) {
 		rest := strings.NewReader("the next turn of a while-read loop\n")
 		_, err := try(t.Context(), c, rest, "whoami")
 		must(t, err)
@@ -53,7 +53,7 @@ func TestLongOutputArrivesWhole(t *testing.T) {
 	for i := range 50_000 {
 		fmt.Fprintf(&want, "%-79d\n", i)
 	}
-	bothWays(t, func(t *testing.T, _ *site, c client.Client) {
+	everyWay(t, func(t *testing.T, _ *site, c client.Client) {
 		if got := run(t, c, "", "lines", "50000"); got != (result{Out: want.String()}) {
 			t.Errorf("exit %d with %d bytes, want 0 with %d", got.Code, len(got.Out), want.Len())
 		}
@@ -76,7 +76,7 @@ func TestScript(t *testing.T) {
 		"bad quote":             {"echo a\necho 'x\necho b\n", result{2, ab, "lanai: line 2: a ' quote is not closed\n"}},
 		"long line":             {"\necho " + strings.Repeat("x", wire.MaxCommand), result{1, "", "lanai: line 2 is longer than 4 MiB\n"}},
 	}
-	bothWays(t, func(t *testing.T, _ *site, c client.Client) {
+	everyWay(t, func(t *testing.T, _ *site, c client.Client) {
 		for name, test := range tests {
 			if diff := cmp.Diff(test.want, run(t, c, test.script)); diff != "" {
 				t.Errorf("%s (-want +got):\n%s", name, diff)
@@ -87,7 +87,7 @@ func TestScript(t *testing.T) {
 
 // "canceljob 12" must not run when "canceljob 1234" was being sent.
 func TestScriptNeverRunsACutLine(t *testing.T) {
-	bothWays(t, func(t *testing.T, s *site, c client.Client) {
+	everyWay(t, func(t *testing.T, s *site, c client.Client) {
 		stdin, feed := io.Pipe()
 		out := &transcript{}
 		done := make(chan error)
@@ -109,7 +109,7 @@ func TestScriptNeverRunsACutLine(t *testing.T) {
 }
 
 func TestLeavingCancelsTheCommand(t *testing.T) {
-	bothWays(t, func(t *testing.T, s *site, c client.Client) {
+	everyWay(t, func(t *testing.T, s *site, c client.Client) {
 		ctx, cancel := context.WithCancel(t.Context())
 		done := background(ctx, c, nil, "wait")
 		receive(t, s.tree.started)
@@ -122,7 +122,7 @@ func TestLeavingCancelsTheCommand(t *testing.T) {
 }
 
 func TestStoppingTellsCallers(t *testing.T) {
-	bothWays(t, func(t *testing.T, s *site, c client.Client) {
+	everyWay(t, func(t *testing.T, s *site, c client.Client) {
 		done := background(t.Context(), c, nil, "wait")
 		receive(t, s.tree.started)
 		s.stop()
@@ -133,7 +133,7 @@ func TestStoppingTellsCallers(t *testing.T) {
 }
 
 func TestLostConnectionIsAnError(t *testing.T) {
-	bothWays(t, func(t *testing.T, s *site, c client.Client) {
+	everyWay(t, func(t *testing.T, s *site, c client.Client) {
 		done := background(t.Context(), c, nil, "wait")
 		receive(t, s.tree.started)
 		must(t, s.Close())
@@ -148,7 +148,7 @@ type fullDisk struct{}
 func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("disk full") }
 
 func TestClientReportsItsOwnStreamsFailing(t *testing.T) {
-	bothWays(t, func(t *testing.T, _ *site, c client.Client) {
+	everyWay(t, func(t *testing.T, _ *site, c client.Client) {
 		_, err := c.Run(t.Context(), []string{"whoami"}, client.Stdio{Out: fullDisk{}, Err: io.Discard})
 		wantError(t, err, "disk full")
 		_, err = try(t.Context(), c, iotest.ErrReader(errors.New("bad sector")), "cat")

@@ -1,28 +1,18 @@
 package server
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"os"
 	"sync"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"lanai/admin"
 	"lanai/admin/internal/wire"
-	"lanai/admin/shell"
 )
-
-// maxRequest is a command of wire.MaxCommand bytes in base64, with room for the rest.
-const maxRequest = wire.MaxCommand/3*4 + wire.ChunkSize
-
-var errCallerLeft = errors.New("the caller left")
 
 // socketServer lets in every local user, as the uid that the kernel reports.
 type socketServer struct {
@@ -32,17 +22,10 @@ type socketServer struct {
 	ownUID   uint32
 	peerUID  func(net.Conn) (uint32, error)
 	logins   loginCache
+	head     Head // nil unless this is a client host's relay
 
-	mu       sync.Mutex
-	users    map[uint32]*socketUser
+	users    *quotas[uint32]
 	ordinary chan struct{} // holds one value for each ordinary user's connection
-}
-
-// socketUser is what one uid is using. Each channel holds one value for each connection.
-type socketUser struct {
-	connected chan struct{}
-	served    chan struct{}
-	commands  *rate.Limiter
 }
 
 func listenSocket(server *Server, path string) (*socketServer, error) {
@@ -57,7 +40,7 @@ func listenSocket(server *Server, path string) (*socketServer, error) {
 		ownUID:   uint32(os.Geteuid()),
 		peerUID:  peerUID,
 		logins:   loginCache{log: server.log, lookup: admin.LoginOf, known: map[uint32]*login{}},
-		users:    map[uint32]*socketUser{},
+		users:    newQuotas[uint32](server.limits.perUser()),
 		ordinary: make(chan struct{}, server.limits.ordinaryConns),
 	}, nil
 }
@@ -68,27 +51,15 @@ func (s *socketServer) alwaysAdmin(uid uint32) bool {
 
 func (s *socketServer) caller(uid uint32) admin.Caller {
 	name := s.logins.name(uid)
-	caller := admin.Caller{Name: name, User: name, Role: s.access.Load().RoleOf(name), Via: admin.ViaSocket}
-	if name == "" {
-		caller.Name = fmt.Sprintf("uid %d", uid)
-	}
+	caller := admin.Caller{Name: callerName(uid, name), User: name, Role: s.access.Load().RoleOf(name), Via: admin.ViaSocket}
 	if s.alwaysAdmin(uid) {
 		caller.Role = admin.Admin
 	}
 	return caller
 }
 
-func (s *socketServer) user(uid uint32) *socketUser {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.users[uid] == nil {
-		s.users[uid] = &socketUser{
-			connected: make(chan struct{}, s.limits.connsPerUID),
-			served:    make(chan struct{}, s.limits.servedPerUID),
-			commands:  rate.NewLimiter(rate.Limit(s.limits.commandRate), s.limits.commandBurst),
-		}
-	}
-	return s.users[uid]
+func callerName(uid uint32, login string) string {
+	return cmp.Or(login, fmt.Sprintf("uid %d", uid))
 }
 
 func (s *socketServer) handle(ctx context.Context, conn net.Conn) {
@@ -99,11 +70,9 @@ func (s *socketServer) handle(ctx context.Context, conn net.Conn) {
 	}
 	frames := &wire.FrameConn{Conn: conn, WriteTimeout: s.limits.idleTimeout}
 	exitCode, err := s.admit(ctx, frames, uid)
-	if err != nil {
-		s.logRefusal("refused a caller on the socket", slog.Int("uid", int(uid)), slog.String("reason", err.Error()))
-		shell.Complain(frames.Writer(wire.FrameStderr), err)
+	if !errors.Is(err, errHeadLost) {
+		s.finish(frames, exitCode, err, slog.Int("uid", int(uid)))
 	}
-	_ = frames.Send(wire.FrameExit, []byte{byte(exitCode)})
 }
 
 // admit serves a connection within its user's limits. Those of ordinary users
@@ -112,13 +81,11 @@ func (s *socketServer) admit(ctx context.Context, frames *wire.FrameConn, uid ui
 	if s.alwaysAdmin(uid) {
 		return s.serve(ctx, frames, uid, nil)
 	}
-	user := s.user(uid)
-	select {
-	case user.connected <- struct{}{}:
-		defer func() { <-user.connected }()
-	default:
-		return admin.ExitFailure, fmt.Errorf("you already have %d connections to the scheduler: let some finish", cap(user.connected))
+	user, ok := s.users.connect(uid)
+	if !ok {
+		return admin.ExitFailure, user.tooManyConnections()
 	}
+	defer user.disconnect()
 	if s.access.Load().RoleByName(s.logins.name(uid)) > admin.User {
 		return s.serve(ctx, frames, uid, nil)
 	}
@@ -128,110 +95,16 @@ func (s *socketServer) admit(ctx context.Context, frames *wire.FrameConn, uid ui
 	default:
 		return admin.ExitFailure, errors.New("the scheduler has too many callers: try again shortly")
 	}
-	select {
-	case user.served <- struct{}{}:
-		defer func() { <-user.served }()
-	case <-time.After(s.limits.requestTimeout):
-		return admin.ExitFailure, fmt.Errorf("you already have %d commands or prompts running: end one", cap(user.served))
-	case <-ctx.Done():
-		return admin.ExitFailure, context.Cause(ctx)
+	if err := user.awaitTurn(ctx, s.limits.requestTimeout); err != nil {
+		return admin.ExitFailure, err
 	}
+	defer user.endTurn()
 	return s.serve(ctx, frames, uid, user.commands.Wait)
 }
 
-func (s *socketServer) serve(ctx context.Context, frames *wire.FrameConn, uid uint32, pace func(context.Context) error) (exitCode int, err error) {
-	request, err := s.readRequest(frames.Conn)
-	if errors.Is(err, io.EOF) {
-		return admin.ExitFailure, nil // only looking whether anyone listens
-	} else if err != nil {
-		return admin.ExitFailure, fmt.Errorf("bad request: %w", err)
+func (s *socketServer) serve(ctx context.Context, frames *wire.FrameConn, uid uint32, pace pacer) (exitCode int, err error) {
+	if s.head != nil {
+		return s.passOn(ctx, frames, uid, pace)
 	}
-	args, err := wire.SplitWords(string(request.Command))
-	if err != nil {
-		return admin.ExitUsage, err
-	}
-
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	input := &socketInput{ctx: ctx, frames: frames, chunks: make(chan []byte, 1)}
-	session := s.newSession()
-	session.Identify = func() (admin.Caller, error) { return s.caller(uid), nil }
-	session.Pace, session.InputOnDemand = pace, true
-	session.Stdin, session.Stdout, session.Stderr = input, frames.Writer(wire.FrameStdout), frames.Writer(wire.FrameStderr)
-	if terminal := request.Terminal; terminal != nil {
-		session.Screen = &shell.Screen{}
-		session.Screen.Describe(terminal.Term, terminal.NoColor)
-		session.Screen.Resize(terminal.Size)
-	}
-	go func() {
-		input.receive(session.Screen)
-		cancel(errCallerLeft)
-	}()
-	return session.Serve(ctx, args), nil
-}
-
-func (s *socketServer) readRequest(conn net.Conn) (request wire.SocketRequest, err error) {
-	if err := conn.SetReadDeadline(time.Now().Add(s.limits.requestTimeout)); err != nil {
-		return request, err
-	}
-	kind, payload, err := wire.ReadFrame(conn, maxRequest)
-	switch {
-	case err != nil:
-		return request, err
-	case kind != wire.FrameRequest || json.Unmarshal(payload, &request) != nil:
-		return request, errors.New("this socket serves only the lanai command")
-	case request.Version != wire.ProtocolVersion:
-		return request, errors.New("the running scheduler is another version of lanai: restart it")
-	}
-	return request, conn.SetReadDeadline(time.Time{})
-}
-
-// socketInput is the client's standard input, fetched a chunk at a time. As
-// nothing comes unasked, the connection is always being read, and a caller
-// who leaves is noticed at once.
-type socketInput struct {
-	ctx    context.Context
-	frames *wire.FrameConn
-	chunks chan []byte
-	unread []byte
-	ended  bool
-}
-
-// receive returns when the client leaves or breaks the protocol.
-func (in *socketInput) receive(screen *shell.Screen) {
-	resizes := rate.NewLimiter(50, 50) // each one has top redrawn
-	for {
-		kind, payload, err := wire.ReadFrame(in.frames.Conn, wire.ChunkSize)
-		var size admin.Size
-		switch {
-		case err != nil:
-			return
-		case kind == wire.FrameInput && len(in.chunks) == 0:
-			in.chunks <- payload
-		case kind == wire.FrameResize && screen != nil && json.Unmarshal(payload, &size) == nil && resizes.Wait(in.ctx) == nil:
-			screen.Resize(size)
-		default:
-			return
-		}
-	}
-}
-
-func (in *socketInput) Read(p []byte) (int, error) {
-	if len(in.unread) == 0 && !in.ended {
-		if err := in.frames.Send(wire.FrameWantInput, nil); err != nil {
-			return 0, err
-		}
-		select {
-		case in.unread = <-in.chunks:
-			in.ended = len(in.unread) == 0
-		case <-in.ctx.Done():
-			return 0, context.Cause(in.ctx)
-		}
-	}
-	if in.ended {
-		return 0, io.EOF
-	}
-	n := copy(p, in.unread)
-	in.unread = in.unread[n:]
-	return n, nil
+	return s.serveFrames(ctx, frames, func() (admin.Caller, error) { return s.caller(uid), nil }, pace)
 }

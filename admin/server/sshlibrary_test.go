@@ -52,7 +52,7 @@ func TestLibrary_HostKeyLasts(t *testing.T) {
 	}
 	s.stop()
 
-	path := filepath.Join(s.opts.StateDir, hostKeyName)
+	path := filepath.Join(s.opts.StateDir, HostKeyName)
 	must(t, os.Chmod(path, 0o644))
 	_, err := Listen(s.opts)
 	wantError(t, err, "chmod 600")

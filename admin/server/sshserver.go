@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	gliderssh "github.com/gliderlabs/ssh"
@@ -36,13 +37,18 @@ type sshServer struct {
 	pending connPool // not yet logged in
 	mu      sync.Mutex
 	byKey   map[string]*connPool
+
+	// Client hosts are told apart by address, since all that boot one image share a key.
+	relayed      connPool
+	clientHosts  *quotas[netip.Addr]
+	relayedUsers *quotas[relayedUser]
 }
 
 func listenSSH(server *Server, address, stateDir string) (*sshServer, error) {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return nil, fmt.Errorf("the SSH address must be like \":2222\" or \"10.0.0.1:2222\": %w", err)
 	}
-	hostKey, err := loadHostKey(stateDir)
+	hostKey, err := LoadHostKey(stateDir)
 	if err != nil {
 		return nil, fmt.Errorf("SSH host key: %w", err)
 	}
@@ -52,6 +58,9 @@ func listenSSH(server *Server, address, stateDir string) (*sshServer, error) {
 		keys:    keyring{log: server.log, access: server.access.Load},
 		port:    sshPort{address: address},
 		byKey:   map[string]*connPool{},
+
+		clientHosts:  newQuotas[netip.Addr](server.limits.perClientHost),
+		relayedUsers: newQuotas[relayedUser](server.limits.perUser()),
 	}
 	if s.first, err = s.followKeys(); err != nil {
 		return nil, err
@@ -121,6 +130,9 @@ type sshConn struct {
 	pool       *connPool
 	refused    []string      // keys offered in vain, and why
 	sessions   chan struct{} // holds one value for each open session
+
+	clientHost    bool // it logged in with a client host's key
+	broughtCaller atomic.Bool
 }
 
 // handle serves a connection with a library server of its own, so that the
@@ -141,7 +153,7 @@ func (s *sshServer) handle(ctx context.Context, conn net.Conn) {
 		PublicKeyHandler:         c.offered, // without a handler, the library lets everyone in
 		ServerConfigCallback:     c.config,
 		ConnectionFailedCallback: c.loginFailed,
-		ChannelHandlers:          map[string]gliderssh.ChannelHandler{"session": c.openSession},
+		ChannelHandlers:          map[string]gliderssh.ChannelHandler{"session": c.openSession, wire.RelayChannel: c.openRelayed},
 	}
 	library.HandleConn(conn)
 }
@@ -184,9 +196,14 @@ func (c *sshConn) verified(_ ssh.ConnMetadata, key ssh.PublicKey, _ *ssh.Permiss
 	if err != nil {
 		return nil, err
 	}
-	c.loginTimer.Stop()
-	c.join(c.poolFor(fingerprint), c.limits.connsPerKey)
-	c.log.Info("SSH login", "key", listed.caller().Name, "role", listed.role.String(), "from", c.from.String())
+	if c.clientHost = listed.isClientHost(); c.clientHost {
+		// Its login is not over until it names its caller. Each command is a login, so none is logged.
+		c.join(&c.relayed, c.limits.relayedConns)
+	} else {
+		c.loginTimer.Stop()
+		c.join(c.poolFor(fingerprint), c.limits.connsPerKey)
+		c.log.Info("SSH login", "key", listed.caller().Name, "role", listed.role.String(), "from", c.from.String())
+	}
 	return &ssh.Permissions{Extensions: map[string]string{fingerprintExtension: fingerprint}}, nil
 }
 

@@ -32,6 +32,10 @@ type sshChannel struct {
 }
 
 func (c *sshConn) openSession(_ *gliderssh.Server, conn *ssh.ServerConn, request ssh.NewChannel, connCtx gliderssh.Context) {
+	if c.clientHost {
+		_ = request.Reject(ssh.Prohibited, "this key is a client host's, and has no role of its own")
+		return
+	}
 	select {
 	case c.sessions <- struct{}{}:
 		defer func() { <-c.sessions }()

@@ -202,6 +202,7 @@ func (c *converter) differences() []string {
 		"No job is deferred: it waits, with a reason in checkjob and qstat -s, and goes on ageing unless it can never run.",
 		"A job with no walltime is endless, and does not start in front of a reservation.",
 		"Requests that Maui ignored, such as -l qos=, advres= and gres=, are honoured or block the job.",
+		`Users have no showq or checkjob on login and compute nodes until you run "lanai init --client HEAD" on each, and here the "lanai admit" line that it prints.`,
 	}
 	if !c.out.table("torque", "").has("cancel_overrun") {
 		list = append(list, "Jobs past their walltime are left to the MOM; Maui cancelled them after 10 minutes (torque.cancel_overrun).")

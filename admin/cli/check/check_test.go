@@ -99,7 +99,8 @@ admin.listen = %q
 admin.admin_keys = %q
 admin.operator_keys = %q
 admin.viewer_keys = %q
-%s`, b.path("state"), b.path("torque"), b.wake, b.ssh, b.path("admin.keys"), b.path("operator.keys"), b.path("viewer.keys"), b.extra), 0o644)
+admin.client_keys = %q
+%s`, b.path("state"), b.path("torque"), b.wake, b.ssh, b.path("admin.keys"), b.path("operator.keys"), b.path("viewer.keys"), b.path("client.keys"), b.extra), 0o644)
 	report := &Report{}
 	if config := report.Config(b.path("lanai.toml")); config != nil {
 		report.Cluster(b.Context(), config, b.options)
@@ -138,7 +139,7 @@ func TestEachTroubleIsFoundAloneWithItsMend(t *testing.T) {
 			b.queue("fast", "resources_default.neednodes", "fast", "acl_hosts", "n1")
 			b.submit(pbssim.Job{Resources: "nodes=1:gpus=2"})
 		}, OK, "", ""},
-		{"an unknown key", func(b *bench) { b.extra = "torque.pol = '5s'" }, Fault, "line 8", ""},
+		{"an unknown key", func(b *bench) { b.extra = "torque.pol = '5s'" }, Fault, "line 9", ""},
 		{"keys that anyone can replace", func(b *bench) { must(b.T, os.Chmod(b.dir, 0o777)) }, Fault, "anyone can change", "chmod go-w DIR"},
 		{"keys that a group can change", func(b *bench) { b.write("viewer.keys", "", 0o664) }, Warning, "the group", "chmod g-w DIR/viewer.keys"},
 		{"a line that is no key", func(b *bench) { b.write("admin.keys", "#\nhello\n", 0o600) }, Warning, "admin.keys:2", ""},

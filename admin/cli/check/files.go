@@ -34,9 +34,10 @@ func (r *Report) Config(path string) *conf.Config {
 	for _, warning := range config.Warnings {
 		r.add(Warning, "config", warning)
 	}
-	r.checkWriters(config.Path, config.Admin.AdminKeys, config.Admin.OperatorKeys, config.Admin.ViewerKeys)
+	r.checkWriters(config.Path, config.Admin.AdminKeys, config.Admin.OperatorKeys, config.Admin.ViewerKeys, config.Admin.ClientKeys)
 	r.checkStateDir(config.StateDir)
 	r.checkKeys(config.Admin)
+	r.checkClientHosts(config.Admin)
 	return config
 }
 
@@ -101,6 +102,6 @@ func (r *Report) checkKeys(a conf.Admin) {
 	if usable > 0 {
 		r.add(OK, "keys", fmt.Sprintf("keys that can log in over SSH: %d", usable))
 	} else if len(faults) == 0 {
-		r.add(OK, "keys", "SSH stays closed until a public key is in "+a.AdminKeys)
+		r.add(OK, "keys", "nobody can log in over SSH until a public key is in "+a.AdminKeys)
 	}
 }

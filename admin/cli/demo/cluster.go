@@ -107,6 +107,7 @@ func (c *Cluster) configure() (err error) {
 		{"admin.admin_keys", filepath.Join(c.dir, "admin.keys")},
 		{"admin.operator_keys", filepath.Join(c.dir, "operator.keys")},
 		{"admin.viewer_keys", filepath.Join(c.dir, "viewer.keys")},
+		{"admin.client_keys", filepath.Join(c.dir, "client.keys")},
 	} {
 		if err == nil {
 			c.config, err = c.config.With(setting[0], setting[1])

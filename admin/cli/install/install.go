@@ -1,4 +1,5 @@
-// Package install puts lanai's files on a head node. It overwrites nothing.
+// Package install puts lanai's files on a head node or a client host, and overwrites
+// none. It also edits the head's list of client hosts.
 package install
 
 import (
@@ -96,6 +97,15 @@ func (in *Installer) create(path string, content []byte, mode fs.FileMode) error
 	if err := makeDirs(filepath.Dir(target)); err != nil {
 		return err
 	}
+	if err := writeWhole(target, content, mode, os.Link); err != nil {
+		return err
+	}
+	in.say("created", "%s", path)
+	return nil
+}
+
+// writeWhole writes content beside target, and then has place give it that name.
+func writeWhole(target string, content []byte, mode fs.FileMode, place func(written, target string) error) error {
 	file, err := os.CreateTemp(filepath.Dir(target), ".lanai-init-")
 	if err != nil {
 		return err
@@ -105,11 +115,7 @@ func (in *Installer) create(path string, content []byte, mode fs.FileMode) error
 	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(file.Name(), target); err != nil {
-		return err
-	}
-	in.say("created", "%s", path)
-	return nil
+	return place(file.Name(), target)
 }
 
 // makeDirs makes folders that all can enter, whatever the umask.

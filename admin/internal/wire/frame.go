@@ -67,8 +67,13 @@ func (c *FrameConn) Send(kind FrameKind, payload []byte) error {
 			return err
 		}
 	}
+	return WriteFrame(c.Conn, kind, payload)
+}
+
+// WriteFrame writes one frame to a stream that has no other writer.
+func WriteFrame(w io.Writer, kind FrameKind, payload []byte) error {
 	frame := net.Buffers{binary.BigEndian.AppendUint32([]byte{byte(kind)}, uint32(len(payload))), payload}
-	_, err := frame.WriteTo(c.Conn)
+	_, err := frame.WriteTo(w)
 	return err
 }
 
