@@ -41,7 +41,7 @@ type Config struct {
 // Torque says how to reach pbs_server and what to do there besides starting jobs.
 type Torque struct {
 	Server     string // host or host:port; empty for the one in Home's server_name file
-	Home       string
+	Home       string // empty for whichever of the usual ones is in use
 	Accounting string // the folder of the accounting log; empty for the one under Home
 	Poll       sched.Duration
 	Wake       string // where to listen for pbs_server's wake-up calls; empty for nowhere
@@ -77,7 +77,7 @@ func Default() *Config {
 	return &Config{
 		StateDir: "/var/lib/lanai",
 		Torque: Torque{
-			Home: "/var/spool/torque", Poll: 30 * sched.Second, Wake: ":15004",
+			Poll: 30 * sched.Second, Wake: ":15004",
 			Comments: true, OverrunGrace: 10 * sched.Minute, PlaceholderUser: "daemon",
 		},
 		Admin: Admin{

@@ -328,7 +328,7 @@ hosts = "n[1-4]"`)
 	if fromTorque[:2][1] != "" {
 		t.Error("ApplyNode wrote into the node's old properties")
 	}
-	unknown := strings.Join(c.UnknownHosts([]string{"n1", "n2", "n3"}), "\n")
+	unknown := strings.Join(c.UnknownHosts([]*sched.Node{{Name: "n1"}, {Name: "n2-0", Host: "n2"}, {Name: "n3"}}), "\n")
 	if !regexp.MustCompile(`^\[node.gone\] matches no node.*\n\[reservation.r\] names n4.*$`).MatchString(unknown) {
 		t.Errorf("UnknownHosts: %s", unknown)
 	}

@@ -38,6 +38,11 @@ type globRule struct {
 	rule *nodeRule
 }
 
+func (g globRule) matches(name string) bool {
+	matches, _ := path.Match(g.glob, name) // a host's pattern has only * and ?, so it is never malformed
+	return matches
+}
+
 // nodeRules finds the sections that apply to a node.
 type nodeRules struct {
 	all    []*nodeRule
@@ -87,15 +92,19 @@ func (rules *nodeRules) read(e *entry) error {
 	return nil
 }
 
-// matching lists a host's sections, weakest first: wildcards, then names.
-func (rules *nodeRules) matching(host string) []*nodeRule {
+// matching lists a node's sections, weakest first: wildcards, then the name of a board's host, then its own.
+func (rules *nodeRules) matching(n *sched.Node) []*nodeRule {
 	var list []*nodeRule
+	names := n.Names()
 	for _, g := range rules.globs {
-		if matches, _ := path.Match(g.glob, host); matches { // a host's pattern has only * and ?, so it is never malformed
+		if slices.ContainsFunc(names, g.matches) {
 			list = append(list, g.rule)
 		}
 	}
-	return append(list, rules.byHost[host]...)
+	for _, name := range names {
+		list = append(list, rules.byHost[name]...)
+	}
+	return list
 }
 
 // ApplyNode gives a node, as just read from Torque, its [node] settings. A node
@@ -104,7 +113,7 @@ func (rules *nodeRules) matching(host string) []*nodeRule {
 func (c *Config) ApplyNode(n *sched.Node) {
 	var maxLoad float64
 	var access sched.Access
-	for _, r := range c.nodes.matching(n.Name) {
+	for _, r := range c.nodes.matching(n) {
 		n.Partition = cmp.Or(r.partition, n.Partition)
 		access = cmp.Or(r.access, access)
 		n.MaxJobs = cmp.Or(r.maxJobs, n.MaxJobs)
@@ -132,11 +141,13 @@ func (c *Config) ApplyNode(n *sched.Node) {
 
 // UnknownHosts describes the [node] sections that match none of the cluster's
 // hosts, and the reservations that name a host which it lacks.
-func (c *Config) UnknownHosts(hosts []string) []string {
+func (c *Config) UnknownHosts(nodes []*sched.Node) []string {
 	known, used := map[string]bool{}, map[*nodeRule]bool{}
-	for _, host := range hosts {
-		known[host] = true
-		for _, rule := range c.nodes.matching(host) {
+	for _, n := range nodes {
+		for _, name := range n.Names() {
+			known[name] = true
+		}
+		for _, rule := range c.nodes.matching(n) {
 			used[rule] = true
 		}
 	}

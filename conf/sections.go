@@ -17,7 +17,7 @@ func (c *Config) fields() []field {
 		bind("timezone", &p.Zone, timeZone),
 		section("torque",
 			bind("server", &c.Torque.Server, server),
-			bind("home", &c.Torque.Home, filePath),
+			bind("home", &c.Torque.Home, orWord("auto", filePath)),
 			bind("accounting", &c.Torque.Accounting, orWord("auto", filePath)),
 			bind("poll", &c.Torque.Poll, duration(sched.Second, sched.Day)),
 			bind("wake", &c.Torque.Wake, address),

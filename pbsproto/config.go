@@ -14,9 +14,8 @@ import (
 	"unicode"
 )
 
-// Torque's usual places.
+// Torque's usual ports.
 const (
-	DefaultHome     = "/var/spool/torque"
 	DefaultPort     = "15001"
 	DefaultWakeAddr = ":15004"
 )
@@ -26,7 +25,7 @@ type Config struct {
 	// Server is "host[:port]", or several joined by commas, tried in order.
 	// The default is Home's server_name file, or localhost if there is none.
 	Server string
-	// Home is Torque's server home. The default is DefaultHome.
+	// Home is Torque's server home. The default is what FindHome returns.
 	Home string
 	// ReadOnly refuses every request that could change anything, with ErrReadOnly.
 	ReadOnly bool
@@ -49,7 +48,6 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
-	c.Home = cmp.Or(c.Home, DefaultHome)
 	c.Timeout = cmp.Or(c.Timeout, time.Minute)
 	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, 10*time.Second)
 	c.SocketDir = cmp.Or(c.SocketDir, "/tmp")
@@ -68,7 +66,7 @@ func (c Config) withDefaults() Config {
 func (c Config) Addresses() ([]string, error) {
 	list := c.Server
 	if list == "" {
-		text, err := os.ReadFile(filepath.Join(cmp.Or(c.Home, DefaultHome), "server_name"))
+		text, err := os.ReadFile(filepath.Join(cmp.Or(c.Home, FindHome()), "server_name"))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}

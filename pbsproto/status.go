@@ -139,6 +139,25 @@ func (c *Client) Node(ctx context.Context, name string) (Object, error) {
 	return only(nodes, err, CodeUnknownNode)
 }
 
+// Boards returns the nodes that are a host's NUMA boards, or none if name is no such host's.
+// The server leaves these hosts out of its list of nodes, but answers for one with its boards.
+func (c *Client) Boards(ctx context.Context, name string) ([]string, error) {
+	if !plainName(name) {
+		return nil, nil
+	}
+	nodes, err := c.status(ctx, wire.StatusNode, name, nil)
+	if errors.Is(err, CodeUnknownNode) {
+		return nil, nil
+	}
+	var boards []string
+	for i, node := range nodes {
+		if node.Name == fmt.Sprintf("%s-%d", name, i) {
+			boards = append(boards, node.Name)
+		}
+	}
+	return boards, err
+}
+
 func (c *Client) status(ctx context.Context, kind wire.Request, id string, names []string) ([]Object, error) {
 	return collect(func(visit func(Object)) error {
 		_, err := c.read(ctx, func(Version) request { return statusRequest(kind, id, names, visit) })

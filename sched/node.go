@@ -18,9 +18,10 @@ const (
 	NodeBackedOff NodeState = "backed off" // starts failed there lately
 )
 
-// Node is one host that runs jobs.
+// Node is one host that runs jobs, or one NUMA board of such a host.
 type Node struct {
 	Name     string    `json:"name"`
+	Host     string    `json:"host,omitempty"` // set only for a board
 	State    NodeState `json:"state,omitempty"`
 	Message  string    `json:"message,omitempty"` // why it is not up, or why some of it is unusable
 	Capacity Resources `json:"capacity"`
@@ -52,6 +53,15 @@ type Card struct {
 	Resource string   `json:"resource"`
 	Models   []string `json:"models"`
 	Memory   Bytes    `json:"memory,omitempty"`
+}
+
+// Names returns the names by which a list of hosts can mean the node: that of
+// its host if it is a board, and then its own.
+func (n *Node) Names() []string {
+	if n.Host == "" {
+		return []string{n.Name}
+	}
+	return []string{n.Host, n.Name}
 }
 
 // Has reports whether the node has a property or a GPU model of that name.

@@ -46,17 +46,17 @@ func compileWhole(pattern string) (*regexp.Regexp, error) {
 // may surprise.
 func (r *request) matchNodes(expression string) (nodes []*sched.Node, note string, err error) {
 	keep := func(match func(name string) bool) bool {
-		nodes = slices.DeleteFunc(slices.Clone(r.view.Snapshot.Nodes), func(n *sched.Node) bool { return !match(n.Name) })
+		nodes = slices.DeleteFunc(slices.Clone(r.view.Snapshot.Nodes), func(n *sched.Node) bool { return !slices.ContainsFunc(n.Names(), match) })
 		return len(nodes) > 0
 	}
 	if expression == everything && keep(func(string) bool { return true }) {
 		return nodes, "", nil
 	}
 	names, _ := units.ExpandHosts(expression) // what is no list may be a pattern
-	listed := map[string]bool{}
+	listed, known := map[string]bool{}, r.hostNames()
 	var unknown []string
 	for _, name := range names {
-		if listed[name] = true; r.view.Node(name) == nil {
+		if listed[name] = true; !known[name] {
 			unknown = append(unknown, name)
 		}
 	}
@@ -82,6 +82,17 @@ func (r *request) matchNodes(expression string) (nodes []*sched.Node, note strin
 	return nil, "", notFound("node", expression, nodeNames(r.view, nil))
 }
 
+// hostNames returns the name of every node, and of every host that has NUMA boards.
+func (r *request) hostNames() map[string]bool {
+	names := map[string]bool{}
+	for _, n := range r.view.Snapshot.Nodes {
+		for _, name := range n.Names() {
+			names[name] = true
+		}
+	}
+	return names
+}
+
 func noNodes(names []string) string {
 	return "Torque has no " + units.Plural(len(names), "node") + " " + some(names)
 }
@@ -95,7 +106,8 @@ func (r *request) selectNodes(partition string, expressions []string) ([]*report
 		nodes, _, err := r.matchNodes(expression)
 		// A range may have gaps, but a name that is written out must exist.
 		if names := strings.Split(expression, ","); err == nil && len(names) > 1 && !strings.ContainsAny(expression, "[{") {
-			known := func(name string) bool { return name == "" || r.view.Node(name) != nil }
+			hosts := r.hostNames()
+			known := func(name string) bool { return name == "" || hosts[name] }
 			if unknown := slices.DeleteFunc(mapped(names, strings.TrimSpace), known); len(unknown) > 0 {
 				err = errors.New(noNodes(unknown))
 			}

@@ -47,7 +47,7 @@ var build = sync.OnceValue(func() (err error) {
 // built returns the path of the program or of the stand-in driver.
 func built(t *testing.T, name string) string {
 	t.Helper()
-	pbslab.Prefixes(t)
+	pbslab.PrefixesOf(t, pbslab.AnyBuild)
 	must(t, build())
 	return filepath.Join(buildDir, name)
 }

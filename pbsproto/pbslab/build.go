@@ -32,10 +32,11 @@ func PackagedBuild(b Build) bool { return b.Boards }
 // Prefixes returns the installed copies of Torque that are plain, or skips the test.
 func Prefixes(t testing.TB) []string {
 	t.Helper()
-	return prefixesOf(t, PlainBuild)
+	return PrefixesOf(t, PlainBuild)
 }
 
-func prefixesOf(t testing.TB, wanted func(Build) bool) []string {
+// PrefixesOf is Prefixes for the builds of any one kind.
+func PrefixesOf(t testing.TB, wanted func(Build) bool) []string {
 	t.Helper()
 	prefixes := filepath.SplitList(os.Getenv("TORQUE_PREFIXES"))
 	if len(prefixes) == 0 {

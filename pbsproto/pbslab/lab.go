@@ -61,7 +61,7 @@ func Each(t *testing.T, o Options, test func(t *testing.T, l *Lab)) {
 	if o.Builds == nil {
 		o.Builds = PlainBuild
 	}
-	for _, prefix := range prefixesOf(t, o.Builds) {
+	for _, prefix := range PrefixesOf(t, o.Builds) {
 		t.Run(filepath.Base(prefix), func(t *testing.T) { test(t, Start(t, prefix, o)) })
 	}
 }

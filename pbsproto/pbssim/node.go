@@ -14,7 +14,9 @@ import (
 
 // Node is a compute node with its MOM.
 type Node struct {
-	Name       string
+	Name string
+	// Host makes the node a NUMA board of that host. Boards are added in order, as HOST-0, HOST-1 and so on.
+	Host       string
 	Cores      int // the default is 1
 	GPUs       int
 	Properties []string
@@ -251,4 +253,12 @@ func (s *Server) momStatus(n *node) string {
 		status += ",message=" + n.Message
 	}
 	return status
+}
+
+// boardsOf returns a host's NUMA boards, if it has any.
+func (s *Server) boardsOf(host string) []*node {
+	if first := s.byName[host+"-0"]; first == nil || first.Host != host {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return n.Host != host })
 }

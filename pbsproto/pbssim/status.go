@@ -102,7 +102,9 @@ func (s *Server) statusNodes(q *request, r *replyBody) error {
 	}
 	nodes := s.nodes
 	property, byProperty := strings.CutPrefix(q.id, ":")
-	if q.id != "" && !byProperty {
+	if boards := s.boardsOf(q.id); len(boards) > 0 {
+		nodes = boards
+	} else if q.id != "" && !byProperty {
 		one, err := s.node(q.id)
 		if err != nil {
 			return err

@@ -115,7 +115,7 @@ func (d *Daemon) logUnknownHosts() {
 	if d.status.LastRead.IsZero() {
 		return
 	}
-	for _, warning := range d.config.UnknownHosts(d.cluster.NodeNames()) {
+	for _, warning := range d.config.UnknownHosts(d.cluster.Snapshot().Nodes) {
 		d.log.Warn("configuration", "problem", warning)
 	}
 }

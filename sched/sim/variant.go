@@ -32,17 +32,17 @@ type Refusal struct {
 
 // Replay runs a trace under the variant's policy and node settings.
 func (v Variant) Replay(ctx context.Context, trace *Trace, options Options) (*Run, error) {
-	nodes, hosts := make([]*sched.Node, len(trace.Nodes)), make([]string, len(trace.Nodes))
+	nodes := make([]*sched.Node, len(trace.Nodes))
 	for i, n := range trace.Nodes {
 		configured := *n
 		v.Config.ApplyNode(&configured)
-		nodes[i], hosts[i] = &configured, n.Name
+		nodes[i] = &configured
 	}
 	result, err := Replay(ctx, trace.Jobs, nodes, v.Config.Policy, options)
 	if err != nil {
 		return nil, err
 	}
-	warnings := append(append([]string{}, v.Config.Warnings...), v.Config.UnknownHosts(hosts)...)
+	warnings := append(append([]string{}, v.Config.Warnings...), v.Config.UnknownHosts(nodes)...)
 	return &Run{Config: v.Name, Result: result, Refusals: refusals(result.Outcomes), Warnings: warnings}, nil
 }
 

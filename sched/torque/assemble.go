@@ -190,7 +190,9 @@ func (r *Reader) assembleNodes(c *Cluster, s driverStateCopy) {
 		now: c.Time, quirks: c.quirks, avoidStrays: !r.ignoreStrays.Load(), exclusive: c.Server.ExclusiveOnUse,
 		job:  func(id string) *Job { return r.jobs[id] },
 		live: r.live, placeholders: r.options.Placeholders, attempts: s.attempts,
+		boards: r.boards.ofHost, nodes: r.nodes,
 	}
+	r.touchGPUBoards()
 	settingsChanged := v.avoidStrays != r.avoidStrays || v.exclusive != r.last.Server.ExclusiveOnUse
 	c.Nodes = make([]*Node, len(r.order))
 	c.nodeIndex, c.nodeReadAt = r.last.nodeIndex, make([]time.Time, len(r.order))

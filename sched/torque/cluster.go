@@ -78,6 +78,7 @@ type Node struct {
 
 	reported sched.Time // when its MOM was last heard
 	virtual  bool       // Torque knows its GPUs only as a number in the nodes file
+	board    board
 	use      gpuUse
 	freeGPUs int
 

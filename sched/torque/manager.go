@@ -42,6 +42,7 @@ type manager struct {
 func Connector(client pbsproto.Config) func(*conf.Config, rm.Options) (rm.Manager, error) {
 	return func(config *conf.Config, o rm.Options) (rm.Manager, error) {
 		client, t := client, config.Torque
+		t.Home = cmp.Or(t.Home, pbsproto.FindHome())
 		client.Server, client.Home, client.ReadOnly = cmp.Or(client.Server, t.Server), cmp.Or(client.Home, t.Home), o.ReadOnly
 		m := &manager{options: o, exits: loggedExits{}, log: accounting.Log{Dir: cmp.Or(t.Accounting, accounting.Dir(t.Home)), Now: o.Now}}
 		if !o.ReadOnly && t.Wake != "" {

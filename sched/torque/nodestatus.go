@@ -30,6 +30,7 @@ type nodeStatus struct {
 	reported                sched.Time
 	acl                     *sched.ACL
 	until                   sched.Time
+	board                   board
 	timeShared              bool
 	unsupported             string           // why no job can be started here
 	coresByJob              map[string]int64 // the cores that the server keeps for each job

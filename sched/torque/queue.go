@@ -34,6 +34,8 @@ func readQueue(o, server pbsproto.Object, site *request.Site) *sched.Queue {
 	for word := range strings.FieldsFuncSeq(inheritedDefault(o, server, "neednodes"), func(c rune) bool { return strings.ContainsRune(":+,#", c) }) {
 		if _, isHost := site.Hosts[word]; isHost {
 			named = append(named, word)
+		} else if boards := site.Boards[word]; len(boards) > 0 {
+			named = append(named, boards...)
 		} else if number(word) == 0 && !strings.Contains(word, "=") && !slices.Contains(q.Properties, word) {
 			q.Properties = append(q.Properties, word)
 		}
@@ -67,24 +69,32 @@ func matchHosts(list []string, site *request.Site) []string {
 			exact[short+"."] = !denied
 		}
 	}
-	admits := func(name string) bool {
-		short, _, _ := strings.Cut(name, ".")
-		for _, key := range []string{name, short, name + "."} {
-			if allowed, listed := exact[key]; listed {
-				return allowed
+	admits := func(names ...string) bool {
+		for _, name := range names {
+			short, _, _ := strings.Cut(name, ".")
+			for _, key := range []string{name, short, name + "."} {
+				if allowed, listed := exact[key]; listed {
+					return allowed
+				}
 			}
 		}
 		for _, entry := range patterns {
 			pattern, denied := strings.CutPrefix(entry, "-")
-			if matches, _ := path.Match(pattern, name); matches {
+			if slices.ContainsFunc(names, func(name string) bool { matches, _ := path.Match(pattern, name); return matches }) {
 				return !denied
 			}
 		}
 		return false
 	}
+	hostOf := map[string]string{}
+	for host, boards := range site.Boards {
+		for _, name := range boards {
+			hostOf[name] = host
+		}
+	}
 	var hosts []string
 	for name := range maps.Keys(site.Hosts) {
-		if admits(strings.ToLower(name)) {
+		if admits(strings.ToLower(name), strings.ToLower(cmp.Or(hostOf[name], name))) {
 			hosts = append(hosts, name)
 		}
 	}

@@ -44,7 +44,8 @@ type Reader struct {
 
 	jobTable
 	site       *request.Site
-	order      []string        // of the nodes
+	order      []string // of the nodes
+	boards     boardTable
 	staleNodes map[string]bool // to be read again
 	seed       maphash.Seed
 
@@ -166,7 +167,7 @@ func (r *Reader) readServer(ctx context.Context) error {
 	unseen := life.began.IsZero() && !r.reached
 	if first := r.info.Address == ""; first || unseen || life.follows(r.life) || info.Address != r.info.Address {
 		r.life, r.needFull = life, r.needFull || unseen || life.pid != r.life.pid
-		r.restartedAt = sched.Time(life.began.Unix())
+		r.restartedAt, r.boards.answers = sched.Time(life.began.Unix()), nil
 		if unseen {
 			r.restartedAt = sched.Time(r.options.Now().Unix())
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"maps"
+	"slices"
 
 	"lanai/pbsproto"
 	"lanai/sched"
@@ -15,13 +16,16 @@ import (
 func (r *Reader) readNodes(ctx context.Context) error {
 	nodes, err := r.client.Nodes(ctx)
 	if err == nil {
+		err = r.boards.read(ctx, r.client, nodes)
+	}
+	if err == nil {
 		r.putNodes(nodes)
 	}
 	return err
 }
 
 func (r *Reader) putNodes(nodes []pbsproto.Object) {
-	site := &request.Site{Hosts: make(map[string]request.Platform, len(nodes))}
+	site := &request.Site{Hosts: make(map[string]request.Platform, len(nodes)), Boards: r.boards.ofHost}
 	r.order = make([]string, 0, len(nodes))
 	for _, o := range nodes {
 		s := r.putNode(o)
@@ -38,7 +42,7 @@ func (r *Reader) putNodes(nodes []pbsproto.Object) {
 			}
 		}
 	}
-	if site.CountsDisk != r.site.CountsDisk || !maps.Equal(site.Hosts, r.site.Hosts) {
+	if site.CountsDisk != r.site.CountsDisk || !maps.Equal(site.Hosts, r.site.Hosts) || !maps.EqualFunc(site.Boards, r.site.Boards, slices.Equal) {
 		r.site, r.needFull = site, true
 	}
 	clear(r.staleNodes)
@@ -53,10 +57,11 @@ func (r *Reader) putNode(o pbsproto.Object) *nodeStatus {
 		hash.WriteString(a.Name)
 		hash.WriteString(a.Value)
 	}
-	h := r.nodeEntry(o.Name)
-	if h.readAt = r.options.Now(); h.status == nil || hash.Sum64() != h.digest {
+	h, board := r.nodeEntry(o.Name), r.boards.byName[o.Name]
+	if h.readAt = r.options.Now(); h.status == nil || hash.Sum64() != h.digest || board != h.status.board {
 		status := readNodeStatus(o)
 		status.inherit(h.status)
+		status.placeOn(board)
 		h.status, h.digest = status, hash.Sum64()
 		r.changedNodes[status.name] = true
 	}

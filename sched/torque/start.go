@@ -185,6 +185,7 @@ func (a *attempt) checkNodes(ctx context.Context) error {
 			return err
 		}
 		s, planned := readNodeStatus(o), a.cluster.Nodes[at]
+		s.placeOn(planned.board)
 		if s.state != sched.NodeUp && s.state != planned.State {
 			return staleError{fmt.Errorf("%s is %s", s.name, s.state)}
 		}

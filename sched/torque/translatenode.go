@@ -54,6 +54,8 @@ type nodeContext struct {
 	avoidStrays bool
 	exclusive   bool                 // the server gives each node to one job at a time
 	job         func(id string) *Job // in any state; nil if it is gone
+	boards      map[string][]string  // of each host that has any
+	nodes       map[string]*nodeEntry
 
 	live         []*Job
 	placeholders Placeholders
@@ -70,10 +72,10 @@ func (v nodeContext) hasForgotten(j *Job, n *Node) bool {
 func (h *nodeEntry) translate(v nodeContext) *Node {
 	s := h.status
 	core := &sched.Node{Name: s.name, State: s.state, Message: s.message, Capacity: s.capacity, Properties: s.properties, Load: s.load}
-	core.ACL, core.Until = s.acl, s.until
+	core.ACL, core.Until, core.Host = s.acl, s.until, s.board.host
 	n := &Node{
 		RMNode:   rm.Node{Node: core, NativeState: s.torqueState, Note: s.note, Report: s.gpuReport(v.now)},
-		reported: s.reported, virtual: s.virtual(),
+		reported: s.reported, virtual: s.virtual(), board: s.board,
 	}
 	var held sched.Resources
 	leaked := maps.Clone(s.coresByJob)
@@ -188,6 +190,7 @@ func (h *nodeEntry) translateGPUs(n *Node, held sched.Resources, v nodeContext) 
 			})
 		}
 	}
+	n.use.holdFor(v.otherBoards(h.status))
 	for index := range n.use.slots {
 		n.use.slots[index].Released, n.use.slots[index].AllowStray = h.released[index], !v.avoidStrays
 	}

@@ -40,7 +40,7 @@ func (r *Report) Cluster(ctx context.Context, config *conf.Config, o Options) {
 	r.checkPorts(config, o.Monitor)
 
 	settings := o.Client
-	settings.Server, settings.Home = cmp.Or(settings.Server, config.Torque.Server), cmp.Or(settings.Home, config.Torque.Home)
+	settings.Server, settings.Home = cmp.Or(settings.Server, config.Torque.Server), cmp.Or(settings.Home, config.Torque.Home, pbsproto.FindHome())
 	settings.ReadOnly = true
 	client := pbsproto.New(settings)
 	defer client.Close()
@@ -54,11 +54,15 @@ func (r *Report) Cluster(ctx context.Context, config *conf.Config, o Options) {
 		return
 	}
 	r.add(OK, "torque", fmt.Sprintf("Torque %s at %s, as a manager (%s)", info.Version, info.Address, info.Auth))
+	if info.Version.Inferred {
+		r.add(OK, "torque", "that names no release; by its job attributes it is taken for "+info.Version.Release())
+	}
 	if !s.Server.Scheduling {
 		r.add(Fault, "torque", "scheduling is off, so pbs_server sends no wake-up calls", qmgr("set server scheduling = true")...)
 	}
 	r.checkAccounting(s, cmp.Or(config.Torque.Accounting, accounting.Dir(settings.Home)))
 	r.checkNodes(s)
+	r.checkBoardNames(ctx, s.Nodes, info)
 	r.checkGPUs(s.Nodes)
 	r.checkQueues(s)
 	r.checkJobs(s)
@@ -123,7 +127,7 @@ func (r *Report) checkAccounting(s *site, dir string) {
 		r.add(OK, "accounting", dir)
 		return
 	}
-	advice := "Set torque.accounting to pbs_server's folder server_priv/accounting"
+	advice := "Set torque.home to the folder that holds pbs_server's server_priv, or torque.accounting to a copy of the log"
 	if errors.Is(err, os.ErrPermission) {
 		advice = "Run lanai as root, or let its user read the folder and its files"
 	}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,25 +14,30 @@ import (
 )
 
 func (r *Report) checkNodes(s *site) {
-	var names, down []string
+	var down []string
 	var cores, gpus int64
+	hosts := map[string]bool{}
 	for _, n := range s.snapshot.Nodes {
-		names = append(names, n.Name)
+		hosts[cmp.Or(n.Host, n.Name)] = true
 		cores, gpus = cores+n.Capacity.Cores, gpus+n.Capacity.GPUs
 		if n.State == sched.NodeDown {
 			down = append(down, n.Name)
 		}
 	}
-	if len(names) == 0 {
+	if len(hosts) == 0 {
 		r.add(Fault, "nodes", "Torque has no nodes. List them in server_priv/nodes, and restart pbs_server")
 		return
 	}
-	r.add(OK, "nodes", fmt.Sprintf("%d, with %s", len(names), sched.Resources{Cores: cores, GPUs: gpus}))
+	count := strconv.Itoa(len(s.Nodes))
+	if len(hosts) < len(s.Nodes) {
+		count += fmt.Sprintf(" on %d %s, as each NUMA board counts", len(hosts), units.Plural(len(hosts), "host"))
+	}
+	r.add(OK, "nodes", fmt.Sprintf("%s, with %s", count, sched.Resources{Cores: cores, GPUs: gpus}))
 	if len(down) > 0 {
 		r.add(Warning, "nodes", units.FormatHosts(down)+": down. See that pbs_mom runs there")
 	}
 	r.checkUnsupportedNodes(s.Nodes)
-	for _, unknown := range s.config.UnknownHosts(names) {
+	for _, unknown := range s.config.UnknownHosts(s.snapshot.Nodes) {
 		r.add(Warning, "config", unknown)
 	}
 }
@@ -59,9 +65,15 @@ type gpuTrouble struct {
 // checkGPUs compares what each node detects with the nodes file.
 func (r *Report) checkGPUs(nodes []*torque.Node) {
 	hosts := map[gpuTrouble][]string{}
-	first := map[gpuTrouble]int{}
+	first, boards := map[gpuTrouble]int{}, map[string]int{}
+	for _, n := range nodes {
+		boards[n.Host]++
+	}
 	for i, n := range nodes {
 		if t := gpuTroubleOf(n); t.level != "" {
+			if t.raise > 0 && n.Host != "" {
+				t.text = boardAdvice(n, t.raise, boards[n.Host])
+			}
 			if hosts[t] = append(hosts[t], n.Name); len(hosts[t]) == 1 {
 				first[t] = i
 			}

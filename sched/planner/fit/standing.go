@@ -26,7 +26,7 @@ func layOut(s *sched.Standing, nodes []*sched.Node, now sched.Time, zone *time.L
 		if s.Count > 0 && len(r.Nodes) == s.Count {
 			break
 		}
-		if (len(hosts) == 0 || hosts[n.Name]) && n.HasAll(s.Properties) && n.Capacity.GPUs >= s.Each.GPUs &&
+		if (len(hosts) == 0 || hosts[n.Name] || hosts[n.Host]) && n.HasAll(s.Properties) && n.Capacity.GPUs >= s.Each.GPUs &&
 			(s.Partition == "" || s.Partition == n.PartitionName()) {
 			r.Nodes = append(r.Nodes, n.Name)
 		}

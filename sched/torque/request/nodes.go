@@ -76,7 +76,7 @@ func (p *parser) nodePart(text string) (part sched.Part, err error) {
 		case isMode(word):
 			err = add(&modes, word)
 		case isName(word) && p.isHost(word, first):
-			if part.Host != "" && part.Host != word {
+			if word, err = p.site.nodeOf(word); part.Host != "" && part.Host != word {
 				err = errors.New("one part names two hosts: join them with +")
 			}
 			part.Host = word
@@ -102,5 +102,5 @@ func (p *parser) isHost(word string, first bool) bool {
 		return first
 	}
 	_, known := p.site.Hosts[word]
-	return known
+	return known || len(p.site.Boards[word]) > 0
 }

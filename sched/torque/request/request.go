@@ -35,6 +35,8 @@ type Defaults struct{ Nodes, CPUs, Gres string }
 // first word of a part of nodes= can be a host, and arch and opsys match any node.
 type Site struct {
 	Hosts map[string]Platform
+	// Boards lists the nodes of each host that is divided into NUMA boards.
+	Boards map[string][]string
 	// CountsDisk is set if any node reports its disk. Without that, file= is only
 	// the limit on a file's size that the MOM enforces.
 	CountsDisk bool

@@ -118,7 +118,7 @@ func (p *parser) keyword(key, value string) (err error) {
 		return p.hostList(value)
 	case "excludenodes":
 		hosts, err := names(value, sched.MaxParts)
-		p.Request.AvoidHosts = append(p.Request.AvoidHosts, hosts...)
+		p.Request.AvoidHosts = append(p.Request.AvoidHosts, p.site.nodesOf(hosts)...)
 		return err
 	case "nodeset":
 		return p.nodeSet(value)
@@ -187,6 +187,7 @@ func (p *parser) nodeSet(text string) error {
 
 func (p *parser) hostList(text string) error {
 	hosts, err := names(text, sched.MaxParts)
+	hosts = p.site.nodesOf(hosts)
 	if err == nil && len(p.Request.Hosts) > 0 && !slices.Equal(hosts, p.Request.Hosts) {
 		return errors.New("a job can have only one host list")
 	}
