@@ -56,7 +56,7 @@ func wantError(t testing.TB, err, want error) {
 
 // pick returns the value for the cluster's version.
 func pick[T any](c *cluster, on2, on4, on6 T) T {
-	return map[int]T{2: on2, 4: on4, 6: on6}[c.version.Major]
+	return map[int]T{2: on2, 4: on4, 5: on4, 6: on6}[c.version.Major]
 }
 
 // asked turns "nodes=1:ppn=2" into a resource, and "Hold_Types:=u" into a plain attribute.

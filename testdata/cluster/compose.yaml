@@ -10,7 +10,7 @@ x-hosts: &hosts
 
 x-node: &node
   image: ${HOST_IMAGE}
-  command: node
+  command: node ${TORQUE_HOME}
   cap_add: [IPC_LOCK]   # pbs_mom exits unless it can lock its memory
   init: true
   extra_hosts: *hosts
@@ -20,14 +20,14 @@ x-node: &node
 services:
   head:
     image: ${HOST_IMAGE}
-    command: head
+    command: head ${TORQUE_HOME}
     init: true
     hostname: head
     extra_hosts: *hosts
     networks: {cluster: {ipv4_address: "${SUBNET}.10"}}
-    volumes: [home:/home, torque:/var/spool/torque, config:/etc/lanai, socket:/run/lanai]
+    volumes: [home:/home, "torque:${TORQUE_HOME}", config:/etc/lanai, socket:/run/lanai]
     healthcheck:
-      test: test -e /var/spool/torque/configured && qstat -B
+      test: test -e ${TORQUE_HOME}/configured && qstat -B
       interval: 2s
       retries: 60
 
@@ -40,7 +40,7 @@ services:
     extra_hosts: *hosts
     networks: {cluster: {ipv4_address: "${SUBNET}.11"}}
     volumes:
-      - torque:/var/spool/torque:ro
+      - torque:${TORQUE_HOME}:ro
       - config:/etc/lanai:ro
       - socket:/run/lanai
       - state:/var/lib/lanai
