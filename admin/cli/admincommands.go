@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"lanai/admin/cli/msub"
 	"lanai/admin/client"
 	"lanai/admin/command"
 )
@@ -103,7 +104,7 @@ func askForCompletions(cmd *cobra.Command, args []string, typed string) ([]strin
 // arguments returns the program's arguments, with the name of the link that it
 // was started through, such as showq, in front.
 func arguments(argv []string) []string {
-	if name := filepath.Base(argv[0]); slices.Contains(command.Names(), name) {
+	if name := filepath.Base(argv[0]); name == msub.Name || slices.Contains(command.Names(), name) {
 		return append([]string{name}, argv[1:]...)
 	}
 	return argv[1:]

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lanai/admin/cli/install"
+	"lanai/admin/cli/msub"
 	"lanai/admin/command"
 )
 
@@ -86,7 +87,7 @@ func (o *initOptions) run(ctx context.Context, asClient bool) error {
 			return fmt.Errorf("%q is not a full path", dir)
 		}
 	}
-	o.Commands = command.LinkNames()
+	o.Commands = append(command.LinkNames(), msub.Name)
 	o.Search = slices.Concat(o.Search, filepath.SplitList(os.Getenv("PATH")), usualCommandDirs)
 	if o.restoreMaui {
 		return o.RestoreMaui()

@@ -19,6 +19,7 @@ var subcommands = []func() *cobra.Command{
 	newGPUReportCommand,
 	newImportCommand,
 	newInitCommand,
+	newMsubCommand,
 	newRelayCommand,
 	newRestoreCommand,
 	newServeCommand,

@@ -137,7 +137,7 @@ func TestSharesAgreeWithinGroups(t *testing.T) {
 func TestTheRestOfAnExclusiveNodeIsNotFree(t *testing.T) {
 	s := emptySite(t)
 	must(t, s.submit(pbssim.Job{Queue: "gpu", Resources: "nodes=gpu01:ppn=1:gpus=1,naccesspolicy=singlejob,walltime=600"}))
-	has(t, s.output(t, "diagnose -n"), `^----- +--- +48:64 +\S+ +3:8`)
+	has(t, s.output(t, "diagnose -n -v"), `^----- +--- +48:64 .* 3:8`)
 	has(t, s.output(t, "showgpus"), "1 held by jobs, 3 free")
 	has(t, s.metrics(t), `^lanai_cores\{state="free"\} 48$`, `^lanai_gpus\{model="a100",state="free"\} 3$`)
 	has(t, s.output(t, "top"), `gpu01 .* [#o]--- `)
@@ -150,7 +150,7 @@ func TestReservedGPUsAreNotFree(t *testing.T) {
 	must(t, s.submit(pbssim.Job{User: "bob", Queue: "gpu", Resources: "nodes=gpu01:ppn=1:gpus=1,walltime=600"}))
 	has(t, s.output(t, "showbf -u dave -g phys"), ` 4 GPUs free`)
 	has(t, s.output(t, "showgpus"), "1 held by jobs, 4 free, 2 reserved, 1 unavailable")
-	has(t, s.output(t, "diagnose -n"), `^----- .* 4:8`)
+	has(t, s.output(t, "diagnose -n -v"), `^----- .* 4:8`)
 	has(t, s.metrics(t), `^lanai_gpus\{model="a100",state="free"\} 4$`, `^lanai_gpus\{model="a100",state="reserved"\} 2$`)
 	has(t, s.output(t, "top"), `gpu01 .* [#o]\.rr `)
 }

@@ -19,7 +19,9 @@ var checkjobSpec = &spec{
 	operands: "JOB...",
 	summary:  "Describe a job, and say why it waits and what would let it start",
 	details: jobForms + `
-Finished jobs are known too. An array gets one line for each element, unless -v is given.`,
+Finished jobs are known too. An array gets one line for each element, unless -v is given.
+So does ALL, which stands for every unfinished job.`,
+	moab:        true,
 	examples:    []string{"checkjob 4012", "checkjob -n gpu03 4012"},
 	minOperands: 1, maxOperands: many,
 	complete: jobIDs,
@@ -118,17 +120,20 @@ func (r *request) checkJobs(operands []string, o checkOptions) (result, error) {
 		}
 	}
 
-	list := &checkedJobs{checkOptions: o}
+	list := &checkedJobs{Jobs: []*checkedJob{}, checkOptions: o}
 	var jobs []*sched.Job // one for each of list.Jobs; nil for a finished job
 	var errs []error
 	seen, seenFinished := map[*sched.Job]bool{}, map[string]bool{}
+	all := false
 	for _, id := range distinctInOrder(splitJobs(operands)) {
 		if err := r.ctx.Err(); err != nil {
 			return nil, err
 		}
 		named := r.jobsNamed(id)
 		runs, err := r.finished(id)
-		if errs = append(errs, err); len(named)+len(runs) == 0 {
+		if errs = append(errs, err); strings.EqualFold(id, everything) {
+			named, all = r.view.Snapshot.Jobs, true
+		} else if len(named)+len(runs) == 0 {
 			errs = append(errs, r.noJob(id))
 		}
 		brief := len(named)+len(runs) > 1 && !o.verbose
@@ -143,7 +148,7 @@ func (r *request) checkJobs(operands []string, o checkOptions) (result, error) {
 		}
 		jobs = append(append(jobs, make([]*sched.Job, len(runs))...), named...)
 	}
-	if len(jobs) == 0 {
+	if len(jobs) == 0 && !all {
 		return nil, errors.Join(errs...)
 	}
 
@@ -153,7 +158,10 @@ func (r *request) checkJobs(operands []string, o checkOptions) (result, error) {
 		if checked.Reason = waits[j].Reason; reservation != nil {
 			checked.Reservation = &reservationNote{reservation.Name, reservation.ACL.Admits(checked.Owner, checked.Limit())}
 		}
-		if checked.brief || o.attributes {
+		if r.xml && j != nil && j.State == sched.Waiting {
+			checked.Priority = r.priority(j)
+		}
+		if checked.brief || o.attributes || r.xml {
 			continue
 		}
 		if diagnosed++; diagnosed > maxDiagnosed {

@@ -13,6 +13,9 @@ import (
 )
 
 func (c *checkedJobs) text(p *printer) {
+	if len(c.Jobs) == 0 {
+		p.line("There are no jobs.")
+	}
 	var brief [][]string
 	for _, j := range c.Jobs {
 		switch {
@@ -88,6 +91,9 @@ func (j *checkedJob) text(p *printer, verbose bool) {
 	}
 	p.blank()
 	p.line("State: %s", j.State)
+	if f := j.Finished; f != nil && f.Outcome == store.Completed { // parsers want a number here
+		p.line("Completion Code: %s  Time: %s", f.code(), p.date(f.Time))
+	}
 	var account string
 	if j.Account != "" {
 		account = "  account:" + word(j.Account)

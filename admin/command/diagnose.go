@@ -26,7 +26,7 @@ type diagnoseOptions struct {
 var topics = []topic{
 	{name: "priority", letter: "p", summary: "the priority of each idle job, term by term", complete: jobIDs, run: diagnosePriority},
 	{name: "fairshare", letter: "f", summary: "shares and recent usage, in core-hours and GPU-hours", complete: credentialNames(sched.User), run: diagnoseFairshare},
-	{name: "nodes", letter: "n", summary: "nodes, with their free cores, memory and GPUs", complete: nodeNames, run: diagnoseNodes},
+	{name: "nodes", letter: "n", summary: "nodes, with their free cores and memory", complete: nodeNames, run: diagnoseNodes},
 	{name: "jobs", letter: "j", summary: "jobs and their requests", complete: jobIDs, run: diagnoseJobs},
 	{name: "blocked", letter: "q", summary: "why each blocked job is blocked", complete: jobIDs, run: diagnoseBlocked},
 	{name: "reservations", letter: "r", summary: "reservations, running jobs and promises", complete: reservationNames, run: diagnoseReservations},
@@ -47,7 +47,9 @@ var diagnoseSpec = &spec{
 	alias:    "mdiag",
 	operands: "[NAME...]",
 	summary:  "Report on priorities, fairshare, nodes, jobs, reservations or limits",
-	details:  "One flag chooses the report. Names keep it to those jobs, nodes, users and so on.",
+	details: "One flag chooses the report. Names keep it to those jobs, nodes, users and so on.\n" +
+		"Only -n has XML. There the node GLOBAL holds the resources of the whole cluster, and -v adds GPUs.",
+	moab:     true,
 	examples: []string{"diagnose -f", "diagnose -n 'gpu[01-08]'", "diagnose -p -t gpu"},
 	anytime:  true, maxOperands: many,
 	complete: func(v *daemon.View, flags *pflag.FlagSet) []string {
@@ -66,6 +68,9 @@ var diagnoseSpec = &spec{
 			t, err := chosenTopic(flags)
 			if err == nil {
 				err = level()
+			}
+			if err == nil && r.xml && t.name != "nodes" {
+				err = usagef("only -n has XML; the other reports have --json")
 			}
 			if err == nil && !t.anytime {
 				err = r.needCluster()

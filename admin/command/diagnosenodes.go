@@ -1,6 +1,7 @@
 package command
 
 import (
+	"fmt"
 	"slices"
 
 	"lanai/sched"
@@ -11,7 +12,8 @@ type nodeTable struct {
 	heading
 	Nodes []nodeWithQueues `json:"nodes"`
 
-	verbose bool
+	verbose      bool
+	reservations map[string]int // how many each node has, apart from its jobs
 }
 
 // nodeWithQueues adds the queues whose jobs may run on a node.
@@ -25,31 +27,48 @@ func (r *request) withQueues(n *report.Node) nodeWithQueues {
 }
 
 func diagnoseNodes(r *request, o diagnoseOptions) (result, error) {
+	t := &nodeTable{verbose: o.verbose, reservations: map[string]int{}}
+	if slices.Equal(o.names, []string{report.GlobalName}) && r.view.Node(report.GlobalName) == nil {
+		t.Nodes = []nodeWithQueues{{r.rows.GlobalNode(), []string{}}}
+		return t, nil
+	}
 	nodes, err := r.selectNodes(o.partition, o.names)
 	if len(nodes) == 0 && err != nil {
 		return nil, err
 	}
-	return &nodeTable{Nodes: mapped(nodes, r.withQueues), verbose: o.verbose}, err
+	t.Nodes = mapped(nodes, r.withQueues)
+	for _, res := range r.view.Plan.Reservations {
+		for _, name := range res.Nodes {
+			t.reservations[name]++
+		}
+	}
+	return t, err
 }
 
+// text has Maui's fifteen columns, which parsers count, and with -v lanai's own after
+// them. Speed, Opsys, Arch and Network only keep their places.
 func (t *nodeTable) text(p *printer) {
-	titles := []string{"Name", "State>", "Procs>", "Memory>", "GPUs>", "Load>", "Jobs>", " Par", "Classes", "Features"}
+	titles := []string{"Name", "State>", "Procs>", "Memory>", "Disk>", "Swap>", "Speed>", "Opsys>", "Arch>", "Par>", "Load>", "Res>", " Classes", "Network", "Features"}
+	own := []string{"GPUs>", "Jobs>", " Resources"}
+	mauiColumns := len(titles)
 	if t.verbose {
-		titles = append(titles, "Disk>", "Swap>", " Resources")
+		titles = append(titles, own...)
 	}
 	pair := func(free, all int64) string { return whole(free) + ":" + whole(all) }
-	var rows [][]string
-	row := func(name, state string, free, all sched.Resources, rest ...string) {
+	sizes := func(free, all sched.Bytes) string { return pair(megabytes(free), megabytes(all)) }
+	rows := [][]string{make([]string, len(titles))} // Maui leaves a line empty under the titles
+	row := func(name, state string, free, all sched.Resources, jobs string, rest ...string) {
+		cells := make([]string, mauiColumns)
+		copy(cells, append([]string{name, state, pair(free.Cores, all.Cores), sizes(free.Memory, all.Memory), sizes(free.Disk, all.Disk), sizes(free.Swap, all.Swap)}, rest...))
 		named := mapped(all.Named, func(n sched.Named) string { return n.Name + "_" + pair(free.Count(n.Name), n.Count) })
-		rows = append(rows, slices.Concat(
-			[]string{name, state, pair(free.Cores, all.Cores), pair(megabytes(free.Memory), megabytes(all.Memory)), pair(free.GPUs, all.GPUs)}, rest,
-			[]string{pair(megabytes(free.Disk), megabytes(all.Disk)), pair(megabytes(free.Swap), megabytes(all.Swap)), " " + bracketed(named)},
-		)[:len(titles)])
+		rows = append(rows, append(cells, pair(free.GPUs, all.GPUs), jobs, " "+bracketed(named))[:len(titles)])
 	}
 	var free, all sched.Resources
 	var active, idle, down int
 	for _, n := range t.Nodes {
-		row(n.Name, n.Status, n.Free, n.Capacity, decimal(n.Load, 2), whole(len(n.Jobs)), " "+n.PartitionName(), bracketed(n.Queues), bracketed(features(n.Node.Node)))
+		classes := mapped(n.Queues, func(queue string) string { return queue + "_" + pair(n.Free.Cores, n.Capacity.Cores) })
+		row(n.Name, n.Status, n.Free, n.Capacity, whole(len(n.Jobs)), "1.00", none, none, n.PartitionName(), decimal(n.Load, 2),
+			fmt.Sprintf("%03d", len(n.Jobs)+t.reservations[n.Name]), " "+bracketed(classes), "[DEFAULT]", bracketed(features(n.Node.Node)))
 		free, all = free.Plus(n.Free, 1), all.Plus(n.Capacity, 1)
 		switch {
 		case !n.Up():
@@ -60,7 +79,7 @@ func (t *nodeTable) text(p *printer) {
 			active++
 		}
 	}
-	row("-----", "---", free, all, "", "", "", "", "")
+	row("-----", "---", free, all, "")
 
 	p.line("diagnosing node table (free:configured; memory in MB)")
 	p.table(titles, rows)

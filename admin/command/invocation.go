@@ -12,6 +12,7 @@ type invocation struct {
 	flags      *pflag.FlagSet
 	act        action
 	json, help bool
+	moabFlags  moabFlags
 }
 
 func (s *spec) invoke() *invocation {
@@ -19,6 +20,9 @@ func (s *spec) invoke() *invocation {
 	in.flags.SortFlags = false
 	in.flags.Usage = func() {}
 	in.act = s.define(in.flags)
+	if s.moab {
+		in.moabFlags.declare(in.flags)
+	}
 	in.flags.BoolVar(&in.json, "json", false, "print JSON")
 	shorthand := "h"
 	if in.flags.ShorthandLookup(shorthand) != nil {

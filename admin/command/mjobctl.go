@@ -19,7 +19,7 @@ var mjobctlSpec = &spec{
 	details: `After -h or -u a kind of hold may come before the jobs: user, system, batch or all.
 Users may cancel, hold, release and query, and set QOS= as with setqos. The rest is for operators.`,
 	examples: []string{"mjobctl -R 4012", "mjobctl -h user 4012", "mjobctl -m SysPrio=100 4012"},
-	ownJobs:  true, reads: "query", minOperands: 1, maxOperands: many,
+	ownJobs:  true, reads: []string{"query"}, minOperands: 1, maxOperands: many,
 	complete: jobIDs,
 	define: func(flags *pflag.FlagSet) action {
 		flags.BoolP("cancel", "c", false, "as canceljob")

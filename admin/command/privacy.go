@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"slices"
 
 	"lanai/admin"
@@ -34,6 +35,18 @@ func (r request) withPlainRows() *request {
 func (r *request) finishedRuns(id string) ([]*store.Run, error) {
 	runs, err := r.daemon.Finished(r.ctx, id)
 	return slices.DeleteFunc(runs, func(run *store.Run) bool { return r.view.Hides(run.Job.User) }), err
+}
+
+// endedSince returns the latest runs to have ended from since on: one user's, or with "" all that the caller may see.
+func (r *request) endedSince(since sched.Time, user string, limit int) (runs []*store.Run, err error) {
+	if user == "" && r.view.Private() {
+		user = r.Caller.User
+	}
+	if r.view.Hides(user) {
+		return nil, nil
+	}
+	waitErr := r.within(r.throttle.questions, func() { runs, err = r.daemon.EndedSince(r.ctx, since, user, limit) })
+	return runs, cmp.Or(waitErr, err)
 }
 
 // idleGPUs lists the jobs that have left GPUs idle since then, the most wasteful first.

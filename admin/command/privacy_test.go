@@ -49,13 +49,16 @@ func everyLine() (lines [][]string) {
 				choices = append(choices, flag[1:2])
 				continue
 			}
-			for _, value := range []string{"erin", "gpu", "n003", "diag", "starttime", "200"} {
+			for _, value := range []string{"erin", "gpu", "n003", "diag", "starttime", "200", "user=erin"} {
 				choices = append(choices, []string{flag[1], value})
 			}
 		}
 		extras := [][]string{nil, {"--json"}}
 		if strings.Contains(help.String(), "--verbose") {
 			extras = append(extras, []string{"--verbose"})
+		}
+		if strings.Contains(help.String(), "--xml") {
+			extras = append(extras, []string{"--xml"})
 		}
 		for _, choice := range choices {
 			for _, extra := range extras {

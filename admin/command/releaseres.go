@@ -16,25 +16,25 @@ var releaseresSpec = &spec{
 	examples: []string{"releaseres course.0"},
 	role:     admin.Operator, minOperands: 1, maxOperands: many,
 	complete: reservationNames,
-	define: func(*pflag.FlagSet) action {
-		return func(r *request, operands []string) (result, error) {
-			released := &releasedReservations{}
-			var errs []error
-			for _, name := range distinctInOrder(operands) {
-				res, err := r.reservation(name)
-				if err == nil {
-					err = r.daemon.ReleaseReservation(r.ctx, r.Caller.Name, res.Name)
-				}
-				if errs = append(errs, err); err == nil {
-					released.Names = append(released.Names, res.Name)
-				}
-			}
-			if len(released.Names) == 0 {
-				return nil, errors.Join(errs...)
-			}
-			return released, errors.Join(errs...)
+	define:   func(*pflag.FlagSet) action { return (*request).releaseReservations },
+}
+
+func (r *request) releaseReservations(operands []string) (result, error) {
+	released := &releasedReservations{}
+	var errs []error
+	for _, name := range distinctInOrder(operands) {
+		res, err := r.reservation(name)
+		if err == nil {
+			err = r.daemon.ReleaseReservation(r.ctx, r.Caller.Name, res.Name)
 		}
-	},
+		if errs = append(errs, err); err == nil {
+			released.Names = append(released.Names, res.Name)
+		}
+	}
+	if len(released.Names) == 0 {
+		return nil, errors.Join(errs...)
+	}
+	return released, errors.Join(errs...)
 }
 
 type releasedReservations struct {

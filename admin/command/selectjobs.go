@@ -72,12 +72,7 @@ func (r *request) finished(id string) ([]*store.Run, error) {
 	id, wanted := elementsOf(id)
 	runs, err := r.finishedRuns(id)
 	if len(runs) == 0 {
-		// Only Torque knows a job that never ran, for as long as it keeps completed ones.
-		for _, j := range r.view.Cluster.Completed {
-			if (j.ID == id || shortID(j.Job) == id) && j.StartCount == 0 {
-				runs = append(runs, &store.Run{Job: *j.Job, Owner: r.rows.Owner(j.Job), Outcome: neverRan, Ended: cmp.Or(j.Ended, r.now)})
-			}
-		}
+		runs = r.neverRan(func(j *sched.Job) bool { return j.ID == id || shortID(j) == id })
 	}
 	return slices.DeleteFunc(runs, func(run *store.Run) bool {
 		return r.view.Job(run.Job.ID) != nil || wanted != nil && !wanted(&run.Job)
@@ -85,6 +80,17 @@ func (r *request) finished(id string) ([]*store.Run, error) {
 }
 
 const neverRan store.Outcome = "never ran"
+
+// neverRan makes records for the wanted jobs that were deleted before they started.
+// Only Torque knows of those, for as long as it keeps completed jobs.
+func (r *request) neverRan(wanted func(*sched.Job) bool) (runs []*store.Run) {
+	for _, j := range r.view.Cluster.Completed {
+		if j.StartCount == 0 && wanted(j.Job) {
+			runs = append(runs, &store.Run{Job: *j.Job, Owner: r.rows.Owner(j.Job), Outcome: neverRan, Ended: cmp.Or(j.Ended, r.now)})
+		}
+	}
+	return runs
+}
 
 // noJob says why an id names no unfinished job.
 func (r *request) noJob(id string) error {
@@ -129,8 +135,18 @@ func (r *request) owns(j *sched.Job) bool {
 	return r.Caller.Role >= admin.Operator || r.Caller.User != "" && r.Caller.User == j.User
 }
 
-// catchUpWait is how long a change waits for a job that was only just submitted.
+// catchUpWait is how long a command waits for a fresh read of Torque.
 const catchUpWait = 2 * time.Second
+
+// catchUp has Torque read again. If that fails, the request goes on with the last good read.
+func (r *request) catchUp() {
+	_ = r.within(r.throttle.changes, func() {
+		ctx, cancel := context.WithTimeout(r.ctx, catchUpWait)
+		defer cancel()
+		_ = r.daemon.Refresh(ctx)
+	})
+	r.refreshView()
+}
 
 // jobsToChange is selectJobs for the jobs that the caller may change.
 func (r *request) jobsToChange(operands []string) ([]*sched.Job, error) {
@@ -140,14 +156,7 @@ func (r *request) jobsToChange(operands []string) ([]*sched.Job, error) {
 	if slices.ContainsFunc(splitJobs(operands), func(id string) bool {
 		return jobID.MatchString(id) && len(r.jobsNamed(id)) == 0 && !r.view.HidesJob(id)
 	}) {
-		// The job may have been submitted since the last read, so Torque is read again.
-		// If that fails, the job is reported as unknown.
-		_ = r.within(r.throttle.changes, func() {
-			ctx, cancel := context.WithTimeout(r.ctx, catchUpWait)
-			defer cancel()
-			_ = r.daemon.Refresh(ctx)
-		})
-		r.refreshView()
+		r.catchUp() // the job may have been submitted since the last read
 	}
 	jobs, err := r.selectJobs(operands)
 	var others []string

@@ -96,7 +96,7 @@ type reserveOptions struct {
 	acl                                                             sched.ACL
 	classes, features                                               []string
 	count, gpus                                                     uint32
-	dryRun                                                          bool
+	dryRun, exclusive                                               bool
 }
 
 type newReservation struct {
@@ -133,7 +133,14 @@ func (r *request) reserve(o reserveOptions, operands []string) (result, error) {
 	}
 
 	made := &newReservation{Reservation: res, Total: r.occurrences(res)[0].Total, InTheWay: mapped(r.view.Plan.InTheWay(res), r.rows.ActiveJob)}
-	made.Notes = append(notes, r.overlaps(res)...)
+	overlaps := r.overlaps(res)
+	if o.exclusive && len(made.InTheWay) > 0 {
+		overlaps = append(overlaps, "running jobs are in the way")
+	}
+	if o.exclusive && len(overlaps) > 0 {
+		return nil, fmt.Errorf("it cannot be exclusive: %s", strings.Join(overlaps, "; "))
+	}
+	made.Notes = append(notes, overlaps...)
 	if made.Created = !o.dryRun; made.Created {
 		if made.Reservation, err = r.daemon.AddReservation(r.ctx, r.Caller.Name, *res); err != nil {
 			return nil, err

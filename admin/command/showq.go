@@ -18,20 +18,29 @@ var showqSpec = &spec{
 	details: `Running jobs are in order of time left, and waiting ones by priority. An idle job
 waits only for its turn; a blocked one is held, over a limit or cannot run.
 Without -v the rows are exactly Maui's, for the programs that read them.
-In -i, * marks a job with a promised start. In -r, - marks a preemptible job.`,
-	examples: []string{"showq -v -u alice", "showq -b"},
+In -i, * marks a job with a promised start. In -r, - marks a preemptible job.
+-c, -n, -s and -w are Moab's. -c lists at most the last 10,000 jobs.`,
+	examples: []string{"showq -v -u alice", "showq -b", "showq --xml -w class=gpu"},
+	moab:     true,
 	define: func(flags *pflag.FlagSet) action {
 		var f queueFilter
 		flags.BoolP("running", "r", false, "only running jobs, in more detail")
 		flags.BoolP("idle", "i", false, "only idle jobs, with their priority")
 		flags.BoolP("blocked", "b", false, "only blocked jobs, with the reason")
+		flags.BoolP("completed", "c", false, "only the jobs that ended in the last day, with their completion code")
+		summary := flags.BoolP("summary", "s", false, "only count the jobs")
+		names := flags.BoolP("names", "n", false, "give each job's name in place of its id")
 		verbose := flags.BoolP("verbose", "v", false, "add GPUs, and the queue, name or reason")
 		flags.StringVarP(&f.user, "user", "u", "", "only the jobs of `USER`")
 		flags.StringVarP(&f.partition, "partition", "p", "", "only the jobs and nodes of `PARTITION`")
 		flags.StringVar(&f.queue, "queue", "", "only the jobs in `QUEUE`")
 		flags.BoolVar(&f.gpus, "gpus", false, "only the jobs that use GPUs")
+		where := flags.StringSliceP("where", "w", nil, "only the jobs with `NAME=VALUE`: user, group, acct, class, qos or partition")
 		return func(r *request, _ []string) (_ result, err error) {
-			if f.section, err = oneOf(flags, "running", "idle", "blocked"); err != nil {
+			if f.section, err = oneOf(flags, "running", "idle", "blocked", "completed"); err != nil {
+				return nil, err
+			}
+			if err := f.where(*where); err != nil {
 				return nil, err
 			}
 			if f.partition, err = r.partition(f.partition); err != nil {
@@ -41,39 +50,47 @@ In -i, * marks a job with a promised start. In -r, - marks a preemptible job.`,
 			if f == (queueFilter{user: f.user}) && r.view.Hides(f.user) {
 				r = r.withPlainRows()
 			}
-			return r.listQueue(f, *verbose), nil
+			q, err := r.listQueue(f)
+			if err != nil {
+				return nil, err
+			}
+			q.verbose, q.summary, q.names = *verbose, *summary, *names
+			return q, nil
 		}
 	},
 }
 
-type queueFilter struct {
-	section, user, partition, queue string
-	gpus                            bool
-}
-
 type queueList struct {
 	heading
-	Active  []report.ActiveJob  `json:"active,omitzero"`
-	Idle    []report.WaitingJob `json:"idle,omitzero"`
-	Blocked []report.WaitingJob `json:"blocked,omitzero"`
-	Load    report.Load         `json:"load"`
+	Active    []report.ActiveJob  `json:"active,omitzero"`
+	Idle      []report.WaitingJob `json:"idle,omitzero"`
+	Blocked   []report.WaitingJob `json:"blocked,omitzero"`
+	Completed []*checkedJob       `json:"completed,omitzero"`
+	Load      report.Load         `json:"load"`
 
-	section string
-	verbose bool
+	section                 string
+	verbose, summary, names bool
+	configuredNodes         int
 }
 
-func (r *request) listQueue(f queueFilter, verbose bool) *queueList {
-	q := &queueList{Load: r.rows.Load(f.partition), section: f.section, verbose: verbose}
-	keep := func(j *sched.Job) bool {
-		return (f.user == "" || j.User == f.user) && (f.queue == "" || j.Queue == f.queue) &&
-			(!f.gpus || report.Size(j).GPUs > 0) && r.rows.MayRunIn(j, f.partition)
+func (r *request) listQueue(f queueFilter) (q *queueList, err error) {
+	q = &queueList{Load: r.rows.Load(f.partition), section: f.section}
+	for _, n := range r.view.Snapshot.Nodes {
+		if f.partition == "" || n.PartitionName() == f.partition {
+			q.configuredNodes++
+		}
 	}
+	if f.section == "completed" {
+		q.Completed, err = r.completedJobs(f)
+		return q, err
+	}
+	keep := func(j *sched.Job) bool { return f.keeps(r, j, func() sched.Owner { return r.rows.Owner(j) }) }
 	wants := func(section string) bool { return f.section == "" || f.section == section }
 	if wants("running") {
 		q.Active = mapped(slices.DeleteFunc(r.rows.Started(), func(j *sched.Job) bool { return !keep(j) }), r.rows.ActiveJob)
 	}
 	if f.section == "running" {
-		return q
+		return q, nil
 	}
 	idle := make([]sched.Wait, 0, len(r.view.Plan.Waiting))
 	var blocked []sched.Wait
@@ -81,7 +98,7 @@ func (r *request) listQueue(f queueFilter, verbose bool) *queueList {
 		switch {
 		case !keep(w.Job):
 		case report.InLine(w):
-			if w.Reason.Cause == report.Ready && (r.json || f.section == "idle") {
+			if w.Reason.Cause == report.Ready && (r.json || r.xml || f.section == "idle") {
 				w.Priority = r.view.Plan.Priority(w.Job).Total
 			}
 			idle = append(idle, w)
@@ -95,11 +112,17 @@ func (r *request) listQueue(f queueFilter, verbose bool) *queueList {
 	if wants("blocked") {
 		q.Blocked = mapped(blocked, r.rows.WaitingJob)
 	}
-	return q
+	return q, nil
 }
 
 func (q *queueList) text(p *printer) {
+	if q.summary {
+		q.summaryText(p)
+		return
+	}
 	switch q.section {
+	case "completed":
+		q.completedText(p)
 	case "running":
 		q.runningText(p)
 	case "idle":
@@ -109,6 +132,31 @@ func (q *queueList) text(p *printer) {
 	default:
 		q.overviewText(p)
 	}
+}
+
+// summaryText counts the sections that were asked for, in Moab's words.
+func (q *queueList) summaryText(p *printer) {
+	var counts []string
+	add := func(wanted bool, what string, count int) {
+		if wanted {
+			counts = append(counts, what+" jobs: "+whole(count))
+		}
+	}
+	add(q.Active != nil, "active", len(q.Active))
+	add(q.Idle != nil, "eligible", len(q.Idle))
+	add(q.Blocked != nil, "blocked", len(q.Blocked))
+	add(q.Completed != nil, "completed", len(q.Completed))
+	p.line("%s", strings.Join(counts, "  "))
+	p.blank()
+	p.line("Total jobs:  %d", len(q.Active)+len(q.Idle)+len(q.Blocked)+len(q.Completed))
+}
+
+// label returns what stands first in a job's row. A private row has no name.
+func (q *queueList) label(j *report.Job) string {
+	if q.names && j.Name != "" {
+		return word(j.Name)
+	}
+	return j.ID
 }
 
 // shown returns all of a row's cells with -v, and otherwise only as many as Maui has.
@@ -127,7 +175,7 @@ func (q *queueList) overviewText(p *printer) {
 		p.blank()
 	}
 	row := func(j *report.Job, limit sched.Duration, since sched.Time, last string) {
-		cells := q.shown(6, j.ID, word(j.User), j.State, whole(j.Cores), limit.String(), p.date(since), whole(j.GPUs), j.Queue, j.Name, last)
+		cells := q.shown(6, q.label(j), word(j.User), j.State, whole(j.Cores), limit.String(), p.date(since), whole(j.GPUs), j.Queue, j.Name, last)
 		if j.Private {
 			cells = cells[:6]
 		}
@@ -179,7 +227,7 @@ func (q *queueList) runningText(p *printer) {
 	p.blank()
 	for i := range q.Active {
 		j := &q.Active[i]
-		p.row(columns, q.shown(12, marked(j.ID, "-", j.Preemptible), j.State[:1], fmt.Sprintf("%.3s", word(j.Partition)),
+		p.row(columns, q.shown(12, marked(q.label(&j.Job), "-", j.Preemptible), j.State[:1], fmt.Sprintf("%.3s", word(j.Partition)),
 			decimal(j.Efficiency, 2), decimal(j.Expansion, 1), qosLetters(j.QOS), word(j.User), word(j.Group), word(j.Host),
 			whole(j.Cores), j.Remaining.String(), p.date(j.Started), whole(j.GPUs), j.Name)...)
 	}
@@ -198,7 +246,7 @@ func (q *queueList) idleText(p *printer) {
 	var backlog sched.Usage
 	for i := range q.Idle {
 		j := &q.Idle[i]
-		p.row(columns, q.shown(10, marked(j.ID, "*", j.Promise != 0), decimal(j.Priority, 0), decimal(j.Expansion, 1), qosLetters(j.QOS),
+		p.row(columns, q.shown(10, marked(q.label(&j.Job), "*", j.Promise != 0), decimal(j.Priority, 0), decimal(j.Expansion, 1), qosLetters(j.QOS),
 			word(j.User), word(j.Group), whole(j.Cores), j.Limit().String(), word(j.Queue), p.date(j.Submitted), whole(j.GPUs), j.Reason.Text)...)
 		backlog = backlog.Plus(j.Asked())
 	}
@@ -223,6 +271,6 @@ func (q *queueList) blockedText(p *printer) {
 	p.blank()
 	for i := range q.Blocked {
 		j := &q.Blocked[i]
-		row(plain, j.ID, word(j.User), whole(j.Cores), whole(j.GPUs), j.Reason.Text)
+		row(plain, q.label(&j.Job), word(j.User), whole(j.Cores), whole(j.GPUs), j.Reason.Text)
 	}
 }

@@ -25,7 +25,11 @@ Without -c it goes to the default queue, or if it could never run there to one w
 	complete: jobIDs,
 	define: func(flags *pflag.FlagSet) action {
 		owner := ownerFlags(flags)
+		method := flags.StringP("estimate", "e", "", "Moab's `METHOD`: all, hist, prio or rsv; each gives the same answer")
 		return func(r *request, operands []string) (result, error) {
+			if !slices.Contains([]string{"", "all", "hist", "prio", "rsv"}, strings.ToLower(*method)) {
+				return nil, usagef("the method is all, hist, prio or rsv, not %.80q", *method)
+			}
 			requests := slices.DeleteFunc(slices.Clone(operands), func(o string) bool { return !isRequest(o) })
 			if len(requests) > maxDiagnosed {
 				return nil, usagef("give at most %d requests at once", maxDiagnosed)
@@ -92,6 +96,7 @@ func (r *request) startOf(j *sched.Job) start {
 	return s
 }
 
+// text has the word "start" on only one line for each job, since scripts grep for it.
 func (l *startList) text(p *printer) {
 	for _, s := range l.Starts {
 		subject, needs := "job "+s.ID, units.Count(s.Cores, "proc")
@@ -118,9 +123,9 @@ func (l *startList) text(p *printer) {
 		}
 		switch s.Kind {
 		case started:
-			p.line("It has started.")
+			p.line("It has begun.")
 		case promised:
-			p.tinted(green, "It has a promise: whatever else arrives, it starts by %s.", p.date(s.Latest))
+			p.tinted(green, "It has a promise: whatever else arrives, it begins by %s.", p.date(s.Latest))
 		default:
 			p.line("This is an estimate: jobs that end early or arrive ahead of it will move it.")
 		}

@@ -37,6 +37,9 @@ func specs() []*spec {
 		schedctlSpec,
 		changeparamSpec,
 		reloadSpec,
+		mrsvctlSpec,
+		mschedctlSpec,
+		mnodectlSpec,
 	}
 }
 
@@ -51,9 +54,11 @@ type spec struct {
 
 	role    admin.Role // the least that may run it
 	ownJobs bool       // below Operator, it acts only on the caller's jobs
-	reads   string     // a flag that makes it read-only, and so open to every role
+	reads   []string   // the flags that make it read-only, and so open to every role
 	// anytime marks a command that works before Torque has been read once.
 	anytime bool
+	// moab gives a command the flags that Moab's tools pass. Its result must be an xmlResult.
+	moab bool
 
 	minOperands, maxOperands int // maxOperands may be many
 	// complete offers the next operand, given the flags and operands so far.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"lanai/admin"
@@ -30,6 +31,7 @@ type request struct {
 	view   *daemon.View
 	now    sched.Time
 	json   bool
+	xml    bool
 	rows   *report.Reader    // of view, at now
 	groups map[string]string // by user; see groupOf
 
@@ -108,9 +110,14 @@ func (r *request) run(out, stderr *printer) error {
 		in.writeHelp(out)
 		return nil
 	}
-	if !s.allows(r.Caller) && (s.reads == "" || !in.flags.Changed(s.reads)) {
+	if !s.allows(r.Caller) && !slices.ContainsFunc(s.reads, in.flags.Changed) {
 		return fmt.Errorf("%s is for %s; your role is %s", s.name, s.audience(), r.Caller.Role)
 	}
+	done, err := r.applyMoabFlags(in.moabFlags)
+	if err != nil {
+		return err
+	}
+	defer done()
 	if !s.anytime {
 		if err := r.needCluster(); err != nil {
 			return err
@@ -125,6 +132,9 @@ func (r *request) run(out, stderr *printer) error {
 	notices := r.warnings()
 	if res != nil {
 		*res.head() = heading{r.now, notices}
+		if asXML, can := res.(xmlResult); can && r.xml {
+			return errors.Join(err, r.printXML(out, asXML, notices))
+		}
 		if in.json {
 			err = errors.Join(err, out.json(res))
 		} else {

@@ -28,11 +28,13 @@ var samples = []struct {
 		"diagnose -p", "diagnose -f", "diagnose -n", "diagnose -j", "diagnose -q", "diagnose -r", "diagnose -s", "diagnose -u", "diagnose -g",
 		"diagnose -a", "diagnose -c", "diagnose -Q", "diagnose -t", "diagnose -m", "diagnose -R", "mdiag -S",
 		"showstats", "showstats -u", "showres", "showplan", "showconfig", "audit",
+		"showq -c", "showq -s", "mrsvctl -q", "mschedctl -l config", "mnodectl -q diag n001",
 	}},
 	{admin.Operator, []string{
 		"sethold 7", "releasehold 7", "setqos high 7", "setspri 1 7", "mjobctl -h 7", "canceljob 7", "runjob -f 8", "setres -n x -s +9d n001", "releaseres x",
+		"mrsvctl -c -n y -s +9d -h n001", "mrsvctl -r y", "mnodectl -m state=Drained n001",
 	}},
-	{admin.Admin, []string{"schedctl -s", "changeparam backfill.depth 2", "reload"}},
+	{admin.Admin, []string{"schedctl -s", "changeparam backfill.depth 2", "reload", "mschedctl -r"}},
 }
 
 func TestEveryCommandChecksTheRoleAndPrintsJSON(t *testing.T) {
@@ -79,7 +81,7 @@ func TestCompletion(t *testing.T) {
 	for line, want := range map[string]string{
 		"showst":              "showstart showstate showstats",
 		"help rel":            "releasehold releaseres reload",
-		"showq --b":           "--blocked",
+		"showq --b":           "--blocked --blocking",
 		"showq -u ":           "alice bob carol dave",
 		"showq ":              "",
 		"checkjob 11":         "11[1] 11[2] 11[3]",
@@ -129,7 +131,7 @@ func TestReasonsAreWrappedOnATerminal(t *testing.T) {
 func TestAnyLineSucceedsOrSaysWhyNot(t *testing.T) {
 	s := busySite(t)
 	must(t, s.submit(pbssim.Job{User: "bob", Name: "\x1b]0;x\a", Account: "a\u009b\rb"}))
-	words := strings.Fields(`-a -b -c -d -e -f -g -i -j -l -m -n -p -q -r -s -t -u -v -x -A -M -Q -S --json --csv --gpus --from -- - ALL TASKS==3
+	words := strings.Fields(`-a -b -c -d -e -f -g -i -j -l -m -n -p -q -r -s -t -u -v -x -A -M -Q -S --json --xml -w --csv --gpus --from -- - ALL TASKS==3
 		0 1 6 12 -5 99999999999999999999 11[] 11[1-9] [ ( , = n001 gpu* cpu ops alice high +1h 12:00 INFINITY PROCS=2 MEM=9pb nodes=2 SysPrio=1 >=`)
 	words = append(words, "", " ", "\x1b[2J\n")
 	rapid.Check(t, func(t *rapid.T) {

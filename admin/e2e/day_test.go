@@ -60,7 +60,7 @@ func TestADaysWorkOverSSH(t *testing.T) {
 		s.shows("showstart "+number(long), "(?i)promise")
 		s.runs(s.submit("carol", "-l nodes=1:ppn=2,walltime=1:00:00"))
 		s.shows("showres", `^maint\.0 .* 8:00:00 +1/8 `)
-		s.shows("diagnose -n", "^n001 +Running +4:8 .* 2:4 ")
+		s.shows("diagnose -n -v", "^n001 +Running +4:8 .* 2:4 ")
 		s.waits(long)
 		s.shows("releaseres maint", "released")
 		s.runs(long)

@@ -35,3 +35,8 @@ func (d *Daemon) LastGroup(ctx context.Context, user string) (string, error) {
 	}
 	return run.Job.Group, err
 }
+
+// EndedSince returns the latest runs to have ended from since on: one user's, or with "" everyone's.
+func (d *Daemon) EndedSince(ctx context.Context, since sched.Time, user string, limit int) ([]*store.Run, error) {
+	return d.store.EndedSince(ctx, since, user, limit)
+}

@@ -49,6 +49,8 @@ type Manager interface {
 	Do(ctx context.Context, action Action, id, why string) error
 	// SetComment stores Comment(text) with a job, for its owner to read. An empty text removes it.
 	SetComment(ctx context.Context, id, text string) error
+	// SetOffline drains a node, or puts it back in service.
+	SetOffline(ctx context.Context, node string, offline bool) error
 
 	// Close breaks off whatever is under way, and disconnects.
 	Close()
