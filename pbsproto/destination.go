@@ -22,6 +22,9 @@ type Host struct {
 	Name  string // as the server's node list spells it
 	Cores int    // at least 1
 	GPUs  int
+	// Part counts the parts of the job's request from 0. Only a server with cgroups
+	// takes more than one, and it must be told which hosts are for which.
+	Part int
 }
 
 // Destination says where a job is to run.
@@ -57,10 +60,13 @@ func (d Destination) HasGPUs() bool {
 }
 
 // String returns the form that the server takes, such as "n1:ppn=2:gpus=1+n2:ppn=4".
+// A | stands in place of the + between two parts.
 func (d Destination) String() string {
 	var b strings.Builder
 	for i, h := range d.Hosts {
-		if i > 0 {
+		if i > 0 && h.Part != d.Hosts[i-1].Part {
+			b.WriteByte('|')
+		} else if i > 0 {
 			b.WriteByte('+')
 		}
 		fmt.Fprintf(&b, "%s:ppn=%d", h.Name, h.Cores)
@@ -87,13 +93,15 @@ func (d Destination) Check() error {
 		return fmt.Errorf("%w: unknown GPU mode %q", ErrUnsafe, d.Mode)
 	}
 	seen := make(map[string]bool, len(d.Hosts))
-	for _, h := range d.Hosts {
+	for i, h := range d.Hosts {
 		name := strings.ToLower(h.Name)
 		switch {
 		case !plainName(name) || strings.Trim(name, "0123456789") == "": // a number would be a node count
 			return fmt.Errorf("%w: %q is not a node's name", ErrUnsafe, h.Name)
 		case h.Cores < 1 || h.GPUs < 0:
 			return fmt.Errorf("%w: %d cores and %d GPUs on %s", ErrUnsafe, h.Cores, h.GPUs, h.Name)
+		case i == 0 && h.Part != 0, i > 0 && h.Part != d.Hosts[i-1].Part && h.Part != d.Hosts[i-1].Part+1:
+			return fmt.Errorf("%w: %s is out of the order of the parts", ErrUnsafe, h.Name)
 		case seen[name]:
 			return fmt.Errorf("%w: the destination names %s twice", ErrUnsafe, h.Name)
 		}

@@ -85,7 +85,7 @@ func TestRequestsMatchCapturedOnes(t *testing.T) {
 		JobQuery{Where: Attrs{InState("R")}, Attrs: []string{"job_state", "exec_host"}}.request(v6, nil),
 		JobQuery{SummarizeArrays: true}.request(v6, nil),
 		{kind: wire.SelectJobs, body: Attrs{InQueue("gpu")}.AppendDIS(nil)},
-		runRequest(wire.RunJob, "35.head", On(Host{"n001", 2, 1}).String()),
+		runRequest(wire.RunJob, "35.head", On(Host{Name: "n001", Cores: 2, GPUs: 1}).String()),
 		manage(wire.ModifyJob, CommandSet, KindJob, "66.head", SetResource("neednodes", "n001:ppn=1")),
 	} {
 		if message := string(q.appendTo(nil, 2, "root")); !sent[message] {

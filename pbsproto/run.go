@@ -42,7 +42,7 @@ func (c *Client) SetNeedNodes(ctx context.Context, id string, d Destination) err
 	if err := d.Check(); err != nil {
 		return err
 	}
-	return c.ModifyJob(ctx, id, SetResource("neednodes", d.String()))
+	return c.ModifyJob(ctx, id, SetResource("neednodes", strings.ReplaceAll(d.String(), "|", "+")))
 }
 
 func checkStart(id string, d Destination) error {

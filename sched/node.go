@@ -27,8 +27,11 @@ type Node struct {
 	Capacity Resources `json:"capacity"`
 	// Unusable is the part of Capacity that no listed job holds and that cannot be
 	// given out for now: sick GPUs, or cores that Torque counts as taken.
-	Unusable   Resources `json:"unusable,omitzero"`
-	Properties []string  `json:"properties,omitempty"`
+	Unusable Resources `json:"unusable,omitzero"`
+	Topology Topology  `json:"topology,omitzero"`
+	// LostCores is how many of the Topology's cores no task can have whole for now. Their threads still serve.
+	LostCores  int64    `json:"lost_cores,omitempty"`
+	Properties []string `json:"properties,omitempty"`
 	// GPUModels are the names that every GPU of the node answers to, plainest
 	// first. A job asks for one as it does for a property.
 	GPUModels []string `json:"gpu_models,omitempty"`

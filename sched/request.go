@@ -27,6 +27,7 @@ type Request struct {
 	// AnyReservation confines it to the reservations that admit it, whichever those are.
 	AnyReservation bool   `json:"any_reservation,omitempty"`
 	Access         Access `json:"access,omitempty"`
+	Apart          bool   `json:"apart,omitempty"` // even Packed parts go to different hosts
 }
 
 // Part is a number of identical tasks. No task spans nodes, and different
@@ -34,6 +35,8 @@ type Request struct {
 type Part struct {
 	Tasks int64     `json:"tasks"`
 	Task  Resources `json:"task"` // with at least one core, and nothing Named
+	// Whole makes the task larger on a node that has a Topology. See Node.CoresFor.
+	Whole Whole `json:"whole,omitzero"`
 	// Packed lets a host take any number of the tasks, as for procs=N. Otherwise
 	// each has a host of its own, as for nodes=N.
 	Packed     bool     `json:"packed,omitempty"`
@@ -66,7 +69,7 @@ func (r *Request) OutOfBounds() string {
 		if p.Tasks < 1 || t.Cores < 1 || min(t.GPUs, int64(t.Memory), int64(t.Swap), int64(t.Disk)) < 0 {
 			return "each part of a request needs at least one task of one core"
 		}
-		if max(t.Cores, t.GPUs) > MaxTaskCount {
+		if max(t.Cores, t.GPUs, p.Whole.Count) > MaxTaskCount {
 			return fmt.Sprintf("a task may have at most %d cores or GPUs", MaxTaskCount)
 		}
 		tasks += float64(p.Tasks)
@@ -118,6 +121,9 @@ func (r *Request) String() string {
 			word = units.Count(p.Tasks, "task")
 		}
 		word = cmp.Or(p.Host, word) + " with " + p.Task.String()
+		if p.Whole.Unit != "" {
+			word += ", on " + units.Count(p.Whole.Count, "whole "+string(p.Whole.Unit))
+		}
 		if properties := slices.Concat(p.Properties, r.Features); len(properties) > 0 {
 			word += " (" + strings.Join(properties, ", ") + ")"
 		}

@@ -100,6 +100,9 @@ func (s *Server) recordStart(j *job) {
 			fmt.Fprintf(w, "%s.%s=%s ", a.Name, a.Resource, a.Value)
 		}
 	}
+	if tasks := j.attrs.Get("L_Request"); tasks != "" {
+		fmt.Fprintf(w, "Resource_Request_2.0=%s ", tasks)
+	}
 }
 
 func (s *Server) recordEnd(j *job) {

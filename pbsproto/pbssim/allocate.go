@@ -12,6 +12,7 @@ import (
 type want struct {
 	node        *node
 	cores, gpus int
+	part        int // how many | come before it
 }
 
 // allocation is what a job has on one node.
@@ -33,11 +34,19 @@ var errNoSuchNode = refuse(pbsproto.CodeUnknownNode, "Unknown node ")
 // parseDestination sums the parts for each host, and reports whether any host came twice.
 func (s *Server) parseDestination(destination string) (wants []want, repeats bool, err error) {
 	position := map[*node]int{}
+	bars := 0
+	if s.is6() {
+		destination = strings.ReplaceAll(destination, "|", "+|")
+	}
 	for part := range strings.SplitSeq(destination, "+") {
+		if rest, barred := strings.CutPrefix(part, "|"); barred {
+			part, bars = rest, bars+1
+		}
 		w, err := s.parsePart(part)
 		if err != nil {
 			return nil, false, err
 		}
+		w.part = bars
 		if i, seen := position[w.node]; seen {
 			wants[i].cores += w.cores
 			wants[i].gpus += w.gpus
@@ -131,7 +140,7 @@ func (s *Server) occupy(j *job, allocations []allocation) {
 	j.allocations = allocations
 	for _, alloc := range allocations {
 		alloc.count(j, true)
-		for _, i := range alloc.gpus {
+		for _, i := range s.openedBy(j, alloc) {
 			g := &alloc.node.gpus[i]
 			if len(g.users) > 0 {
 				s.hazard(HazardDoubleGPU, j.id, gpuName(alloc.node, i)+" also has "+g.users[0].id)
@@ -147,6 +156,7 @@ func (s *Server) vacate(j *job) {
 	if j.array != nil {
 		j.array.active--
 	}
+	j.unpin()
 	is := func(other *job) bool { return other == j }
 	for _, alloc := range j.allocations {
 		alloc.node.forget(is)

@@ -9,7 +9,8 @@ import (
 )
 
 var (
-	readOnlyJobAttrs = words(`Job_Owner job_state queue server ctime mtime qtime etime exec_host euser egroup start_time`)
+	readOnlyJobAttrs = words(`Job_Owner job_state queue server ctime mtime qtime etime euser egroup start_time req_information`)
+	operatorJobAttrs = words(`comment exec_host exec_gpus gpus_reserved`)
 	alterableSizes   = words(`mem pmem vmem`) // of a running job
 )
 
@@ -177,9 +178,9 @@ func editHolds(holds, named string, add bool) string {
 func (s *Server) modify(q *request, j *job) error {
 	for _, a := range q.attrs {
 		switch {
-		case readOnlyJobAttrs[a.Name], a.Name == "comment" && q.rights < asOperator, a.Resource == "neednodes" && q.rights < asManager:
+		case readOnlyJobAttrs[a.Name], operatorJobAttrs[a.Name] && q.rights < asOperator, a.Resource == "neednodes" && q.rights < asManager:
 			return refuse(pbsproto.CodeReadOnlyAttr, "Cannot set attribute, read only or insufficient permission  %s", a.Name)
-		case j.active() && a.Name == resourceList && !durations[a.Resource] && !alterableSizes[a.Resource]:
+		case j.active() && (a.Name == resourceList && !durations[a.Resource] && !alterableSizes[a.Resource] || operatorJobAttrs[a.Name] && a.Name != "comment"):
 			return refuse(pbsproto.CodeJobRunning, "Cannot modify attribute while job running  %s.%s", a.Name, a.Resource)
 		}
 	}

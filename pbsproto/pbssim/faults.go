@@ -78,6 +78,9 @@ func (s *Server) Restart() error {
 	defer s.lock()()
 	for _, n := range s.nodes {
 		n.forget(func(j *job) bool { return j.state != running })
+		for _, k := range n.sockets {
+			clear(k.lost)
+		}
 		if s.forgetsGPUs(n) {
 			for i := range n.gpus {
 				n.gpus[i].counted = nil

@@ -18,6 +18,7 @@ type Node struct {
 	// Host makes the node a NUMA board of that host. Boards are added in order, as HOST-0, HOST-1 and so on.
 	Host       string
 	Cores      int // the default is 1
+	Threads    int // with cgroups; a multiple of 4, and by default Cores
 	GPUs       int
 	Properties []string
 	Memory     int64   // in bytes; the default is 4 GiB a core
@@ -56,6 +57,7 @@ type node struct {
 	Node
 	cores     []*job // by index; nil is free
 	gpus      []gpu
+	sockets   []*socket // with cgroups
 	knownDead bool
 	mom       sync.Mutex // held while the MOM deals with a start
 	whenBack  []func()   // what is waiting for a dead MOM
@@ -108,6 +110,9 @@ func (s *Server) settleNode(n *node) {
 	n.cores, n.gpus = resize(n.cores, n.Cores), resize(n.gpus, max(n.GPUs, 0))
 	for i := range n.gpus {
 		n.gpus[i].mode = modes[i]
+	}
+	if s.options.Cgroups {
+		n.layOut()
 	}
 	if !n.MOMDead {
 		waiting := n.whenBack
@@ -191,6 +196,9 @@ func (s *Server) nodeAttrs(n *node) pbsproto.Attrs {
 	if s.is6() {
 		attrs = append(attrs, pbsproto.Set("power_state", "Running"), pbsproto.Set("acl", n.ACL), pbsproto.Set("TTL", n.TTL))
 	}
+	if s.options.Cgroups {
+		attrs = append(attrs, n.cgroupAttrs()...)
+	}
 	return slices.DeleteFunc(attrs, func(a pbsproto.Attr) bool { return a.Value == "" })
 }
 
@@ -239,8 +247,10 @@ func ranges(numbers []int) string {
 // reportEvery is how often a MOM's rectime moves.
 const reportEvery = 45
 
+func (n *node) kilobytes() int64 { return cmp.Or(n.Memory, int64(n.Cores)<<32) >> 10 }
+
 func (s *Server) momStatus(n *node) string {
-	kb := cmp.Or(n.Memory, int64(n.Cores)<<32) >> 10
+	kb := n.kilobytes()
 	busy := n.Cores - len(n.freeCores())
 	varattr := n.Varattr
 	if s.is6() {

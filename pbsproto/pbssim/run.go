@@ -112,6 +112,11 @@ func (s *Server) allocate(j *job, destination string) ([]allocation, error) {
 		}
 		return nil, refuse(pbsproto.CodeInvalidRequest, "Invalid request MSG=Cannot run job. Array slot limit is %d", a.slotLimit)
 	}
+	if s.options.Cgroups {
+		if err := s.pinJob(j, wants, allocations); err != nil {
+			return nil, err
+		}
+	}
 	if j.stuck = repeats && s.is6(); j.stuck {
 		s.hazard(HazardStuckJob, j.id, "a host twice in "+destination)
 	}

@@ -51,6 +51,8 @@ type Options struct {
 	// WakeAddr, if set, is where the scheduler listens for wake-ups.
 	WakeAddr string
 	Trust    Trust
+	// Cgroups makes it a 6.x that is built with cgroups and NVML.
+	Cgroups bool
 	// Now replaces the clock. See also Server.Advance.
 	Now func() time.Time
 }

@@ -46,6 +46,7 @@ func (s *Server) suspend(j *job) {
 	for _, alloc := range j.allocations {
 		alloc.node.forget(func(other *job) bool { return other == j })
 	}
+	j.unpin()
 }
 
 func (s *Server) resume(j *job) {

@@ -125,8 +125,18 @@ func (s *Server) alter(j *job, changes pbsproto.Attrs) error {
 	if groups, ok := attrs.Lookup("group_list", ""); ok {
 		j.group, _, _ = strings.Cut(groups, "@")
 	}
+	for _, a := range changes {
+		switch a.Name {
+		case "exec_host":
+			j.execHost = a.Value
+		case "exec_gpus":
+			j.execGPUs = a.Value
+		}
+	}
 	j.notBefore, _ = strconv.ParseInt(attrs.Get("Execution_Time"), 10, 64)
-	j.attrs = slices.Clone(slices.DeleteFunc(attrs, func(a pbsproto.Attr) bool { return a.Name == "Job_Name" || a.Name == "Hold_Types" }))
+	j.attrs = slices.Clone(slices.DeleteFunc(attrs, func(a pbsproto.Attr) bool {
+		return slices.Contains([]string{"Job_Name", "Hold_Types", "exec_host", "exec_gpus"}, a.Name)
+	}))
 	if _, ok := changes.Lookup(resourceList, "nodes"); ok {
 		j.deriveFromNodes()
 	}

@@ -68,6 +68,9 @@ func (in *inspector) inspect(s *sched.Snapshot, plan *planner.Plan) {
 
 func (in *inspector) faultOf(j *sched.Job, active []*sched.Job, s *sched.Snapshot, plan *planner.Plan) string {
 	given := j.Placement.Total()
+	if slices.ContainsFunc(j.Request.Parts, func(p sched.Part) bool { return p.Whole.Unit != "" }) {
+		given.Cores = min(given.Cores, j.Request.Total().Cores)
+	}
 	if given.Named = nil; !given.Equal(j.Request.Total()) {
 		return "it asked for " + j.Request.String()
 	}

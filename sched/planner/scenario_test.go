@@ -180,6 +180,9 @@ func (s *scenario) change(verb, name string, o options) {
 			GPUModels: o.list("model"), GPUMemory: o.size("gpumem"), Load: float64(o.number("load")),
 		}
 		addCards(n, o.list("cards"))
+		if sockets := o.number("sockets"); sockets > 0 {
+			n.Topology = sched.Topology{Sockets: sockets, NUMANodes: sockets, Cores: n.Capacity.Cores / 2, Threads: n.Capacity.Cores}
+		}
 		if users := o.list("users"); len(users) > 0 {
 			n.ACL = &sched.ACL{Users: users}
 		}
@@ -221,7 +224,8 @@ func (s *scenario) change(verb, name string, o options) {
 }
 
 func (s *scenario) newJob(id, user, asks string, o options) *sched.Job {
-	parsed := must(request.ParseText(asks, nil))(s)
+	parsed := must(request.ParseText(strings.ReplaceAll(asks, "/", " "), nil))(s)
+	parsed.Request.Apart = o.text("apart") == "yes"
 	j := &sched.Job{
 		ID: id, User: user, Group: cmp.Or(o.text("group"), "staff"), Account: o.text("account"),
 		Queue: cmp.Or(o.text("queue"), "batch"), QOS: parsed.QOS, Request: parsed.Request,

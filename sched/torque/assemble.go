@@ -199,8 +199,13 @@ func (r *Reader) assembleNodes(c *Cluster, s driverStateCopy) {
 	if r.allNodesRead {
 		c.nodeIndex = make(map[string]int, len(r.order))
 	}
+	var lost map[string]int64
+	r.shared.update(func() { lost = r.shared.lostCoreCounts(c.Time) })
 	for i, name := range r.order {
 		h := r.nodes[name]
+		if h.lostCores != lost[name] {
+			h.lostCores, r.changedNodes[name] = lost[name], true
+		}
 		wasHung := h.hung
 		h.hung = s.hung[name] > 0
 		if h.node == nil || r.changedNodes[name] || h.hung != wasHung || settingsChanged || len(h.node.LeakedBy) > 0 || h.node.obstructed ||

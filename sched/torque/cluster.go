@@ -65,6 +65,11 @@ type Job struct {
 	resetGPUs    bool       // it asks for reseterr
 	placeholder  bool       // see placeholder.go
 	disputed     bool       // the server has been seen to give its GPUs to another job
+
+	// These matter only under cgroups.
+	allProcs, serverBooksGPUs bool   // as in request.Parsed
+	mergedNodes               string // likewise
+	pinned                    pinning
 }
 
 // Node is a node with what only Torque needs to know of it.
@@ -75,12 +80,15 @@ type Node struct {
 	Jobs        []string
 	// LeakedBy lists the jobs for which Torque keeps cores here although they do not run here.
 	LeakedBy []string
+	// NP is the np of the nodes file, on a server with cgroups. It may exceed the node's threads.
+	NP int64
 
 	reported sched.Time // when its MOM was last heard
 	virtual  bool       // Torque knows its GPUs only as a number in the nodes file
 	board    board
 	use      gpuUse
 	freeGPUs int
+	kinds    []string // see kindsOf
 
 	placeholders []string           // those that hold their GPUs
 	change       *placeholderChange // nil if none is due

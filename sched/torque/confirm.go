@@ -24,7 +24,7 @@ func (a *attempt) confirm(ctx context.Context, l launch) rm.Result {
 	if err != nil {
 		return a.result(rm.Unknown, fmt.Errorf("the start could not be confirmed: %w", err))
 	}
-	j := s.job(a.job.asked(), sched.Time(a.driver.now().Unix()))
+	j := s.job(a.job.asked(a.cluster.site), sched.Time(a.driver.now().Unix()))
 	if r, known := l.judge(j); known && r.Err != nil {
 		return r
 	}
@@ -40,15 +40,24 @@ func (a *attempt) confirm(ctx context.Context, l launch) rm.Result {
 		if a.walltime > 0 && s.walltime() > a.walltime {
 			return a.result(rm.JobFailed, a.undo(ctx, j, errors.New("its walltime was raised as it was being started")))
 		}
+		if a.underCgroups() {
+			a.noteSharedThreads(ctx, j)
+		}
 		if node, fault := a.misplaced(ctx, j); fault != nil {
 			return a.result(rm.NodeFailed, a.undo(ctx, j, fault), node)
 		}
 		if node, fault := a.shortOfGPUs(j); fault != nil {
 			return a.result(rm.Failed, a.undo(ctx, j, fault), node)
 		}
+		if node, fault := a.notAsChosen(j); fault != nil {
+			return a.result(rm.Failed, a.undo(ctx, j, fault), node)
+		}
 		shared := a.driver.shared
 		shared.update(func() {
 			shared.serial++
+			if a.underCgroups() {
+				shared.placed = append(shared.placed, placedJob{j, shared.serial})
+			}
 			for _, g := range j.GPUs {
 				shared.granted[g] = grant{j.ID, shared.serial}
 			}
@@ -66,7 +75,7 @@ func (a *attempt) misplaced(ctx context.Context, j *Job) (node string, fault err
 		for _, id := range shared.holders(g, j.ID) {
 			// It may have ended since. If that cannot be told, take it that it has not.
 			other, err := fetchJob(ctx, a.client, id)
-			if errors.Is(err, pbsproto.CodeUnknownJob) || err == nil && !other.uses(g) {
+			if errors.Is(err, pbsproto.CodeUnknownJob) || err == nil && !other.uses(g, a.cluster.site) {
 				continue
 			}
 			shared.update(func() { shared.dirty.disputed = append(shared.dirty.disputed, id) })
@@ -105,8 +114,8 @@ func (s *jobStatus) walltime() (walltime sched.Duration) {
 }
 
 // uses reports whether the job's processes may be on that GPU.
-func (s *jobStatus) uses(g rm.GPU) bool {
-	return s.holdsNodes() && s.letter != "E" && slices.Contains(request.ParseGPUs(s.execGPUs), g)
+func (s *jobStatus) uses(g rm.GPU, site *request.Site) bool {
+	return s.holdsNodes() && s.letter != "E" && slices.Contains(s.job(readRequest(s.spec, "", site), sched.Never).GPUs, g)
 }
 
 // undo sends a job that has only just started back to the queue, and returns

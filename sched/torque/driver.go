@@ -129,6 +129,7 @@ func (a *attempt) admit() (err error) {
 	if a.job == nil || a.job.State != sched.Waiting || a.job.Finished || len(a.start.Placement) == 0 {
 		return errors.New("the job is not waiting")
 	}
+	a.shareOut()
 	for _, slot := range a.start.Placement {
 		if a.cluster.Node(slot.Node) == nil {
 			return fmt.Errorf("there is no node %s", slot.Node)

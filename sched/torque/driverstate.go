@@ -23,6 +23,8 @@ type driverState struct {
 	arrays    map[string]slotEvidence       // by array
 	withdrawn map[string]bool               // the jobs in pending whose start is not to be sent
 	attempts  map[string]placeholderAttempt // by node
+	placed    []placedJob                   // the jobs started under cgroups that latest may not show as running
+	lost      map[string]*lostCores         // by node, since the server started
 	dirty     dirtySet
 	serial    uint64 // rises with each grant
 }
@@ -30,6 +32,11 @@ type driverState struct {
 // grant records that a start has given a GPU to a job.
 type grant struct {
 	job    string
+	serial uint64
+}
+
+type placedJob struct {
+	*Job
 	serial uint64
 }
 
@@ -45,7 +52,7 @@ func newDriverState() *driverState {
 	return &driverState{
 		pending: map[string]sched.Placement{}, hung: map[string]int{},
 		granted: map[rm.GPU]grant{}, launched: map[string]launch{}, arrays: map[string]slotEvidence{}, withdrawn: map[string]bool{},
-		calledOff: map[string]uint64{}, attempts: map[string]placeholderAttempt{},
+		calledOff: map[string]uint64{}, lost: map[string]*lostCores{}, attempts: map[string]placeholderAttempt{},
 	}
 }
 
@@ -98,7 +105,25 @@ func (d *driverState) publish(c *Cluster, serial uint64) {
 	d.update(func() {
 		d.latest = c
 		maps.DeleteFunc(d.granted, func(_ rm.GPU, g grant) bool { return g.serial <= serial })
+		d.placed = slices.DeleteFunc(d.placed, func(j placedJob) bool { return j.serial <= serial })
 	})
+}
+
+// nodeNow returns the latest picture of a node, and the jobs that are believed to be on it.
+func (d *driverState) nodeNow(planned *Node) (n *Node, jobs []*Job) {
+	n = planned
+	d.update(func() {
+		if d.latest != nil && d.latest.Node(n.Name) != nil {
+			n = d.latest.Node(n.Name)
+			for _, id := range n.Jobs {
+				jobs = append(jobs, d.latest.Job(id))
+			}
+		}
+		for _, j := range d.placed {
+			jobs = append(slices.DeleteFunc(jobs, func(shown *Job) bool { return shown.ID == j.ID }), j.Job)
+		}
+	})
+	return n, jobs
 }
 
 // holders returns the jobs other than except that are believed to have a GPU.

@@ -157,10 +157,15 @@ type simulated struct {
 }
 
 func simulate(t testing.TB, version string, nodes ...pbssim.Node) *simulated {
+	return simulateWith(t, pbssim.Options{Version: version}, nodes...)
+}
+
+func simulateWith(t testing.TB, o pbssim.Options, nodes ...pbssim.Node) *simulated {
 	home := t.TempDir()
 	// The clock moves only by Advance. It is ahead of the real one, which dates the server's lock file.
 	began := time.Now().Add(time.Minute)
-	server, err := pbssim.Start(pbssim.Options{Version: version, Home: home, Now: func() time.Time { return began }})
+	o.Home, o.Now = home, func() time.Time { return began }
+	server, err := pbssim.Start(o)
 	if err != nil {
 		t.Fatal(err)
 	}

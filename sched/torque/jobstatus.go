@@ -18,7 +18,7 @@ var jobAttributes = []string{
 	"job_state", "substate", "Hold_Types", "depend", "comment", "Rerunable", "interactive",
 	"ctime", "etime", "mtime", "Execution_Time", "start_time", "start_count", "comp_time", "exit_status",
 	"Resource_List", "x", "node_exclusive", "L_Request", "request_version", "req_information",
-	"exec_host", "exec_gpus", "resources_used", "session_id",
+	"exec_host", "exec_gpus", "gpus_reserved", "cpuset_string", "memset_string", "resources_used", "session_id",
 }
 
 // jobStatus is a job's attributes, not yet interpreted.
@@ -26,6 +26,7 @@ type jobStatus struct {
 	id, name, owner, user, group, account, queue     string
 	letter, holds, depend, comment                   string
 	execHost, execGPUs, needNodes, prologue          string
+	pinned                                           pinning
 	routing, ranked, rerunnable, interactive         bool
 	substate, startCount, session                    int64
 	created, eligible, modified, after, start, ended sched.Time
@@ -92,6 +93,12 @@ func readJobStatus(o pbsproto.Object) jobStatus {
 			s.execHost = a.Value
 		case "exec_gpus":
 			s.execGPUs = a.Value
+		case "gpus_reserved":
+			s.pinned.gpus = a.Value
+		case "memset_string":
+			s.pinned.numaNodes = a.Value
+		case "cpuset_string":
+			s.pinned.threads = a.Value
 		case "resources_used":
 			switch a.Resource {
 			case "cput":
@@ -119,12 +126,13 @@ func readJobStatus(o pbsproto.Object) jobStatus {
 		case "request_version":
 			byTasks = a.Value == "2"
 		case "req_information":
-			s.spec.TaskInfo = append(s.spec.TaskInfo, request.Setting{Name: a.Resource, Value: a.Value})
+			if !strings.HasPrefix(a.Resource, "task_usage") && !strings.HasPrefix(a.Resource, "hostlist") {
+				s.spec.TaskInfo = append(s.spec.TaskInfo, request.Setting{Name: a.Resource, Value: a.Value})
+			}
 		}
 	}
-	if !byTasks && s.spec.Tasks == "" {
-		s.spec.TaskInfo = nil // a server with cgroups describes every started job this way
-	} else if s.spec.Tasks == "" {
+	// A server with cgroups also describes every started job in req_information.
+	if byTasks && s.spec.Tasks == "" {
 		s.spec.Tasks = request.TasksText(s.spec.TaskInfo)
 	}
 	return s
@@ -215,11 +223,12 @@ type asked struct {
 	request.Parsed
 	text  string
 	fault sched.Reason
+	site  *request.Site // that it was read for
 }
 
 func readRequest(spec request.Spec, text string, site *request.Site) *asked {
 	parsed, err := request.Parse(spec, site)
-	a := &asked{Parsed: parsed, text: text}
+	a := &asked{Parsed: parsed, text: text, site: site}
 	if err != nil {
 		a.fault = sched.Reason{Cause: sched.Unsupported, Text: err.Error()}
 	}
@@ -243,6 +252,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 		},
 		Depend: s.depend, GPUMode: a.Mode, order: orderOf(s.id), resetGPUs: a.Reset, askedNoLimit: s.askedNoLimit,
 		placeholder: s.placeholder,
+		allProcs:    a.AllProcs, serverBooksGPUs: a.ServerBooksGPUs, mergedNodes: a.MergedNodes,
 	}
 	cameBack := s.exitStatus != nil && sentBack(*s.exitStatus)
 	// A job that is deleted while it waits to run again still shows the start and the
@@ -252,6 +262,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 	case s.holdsNodes(), endedRun:
 		j.GPUs = request.ParseGPUs(s.execGPUs)
 		core.Placement = request.Held(&core.Request, s.execHost, j.GPUs)
+		j.GPUs, j.pinned = a.site.Confine(&core.Request, core.Placement, j.GPUs, s.pinned.gpus), s.pinned
 		core.Started = cmp.Or(s.start, s.modified)
 		if s.letter == "Q" {
 			core.Started = s.modified // start_time is that of an earlier run
@@ -273,8 +284,11 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 }
 
 // asked returns the job's request as it was read.
-func (j *Job) asked() *asked {
-	return &asked{Parsed: request.Parsed{Request: j.Request, QOS: j.QOS, Mode: j.GPUMode, Reset: j.resetGPUs}, text: j.Asked}
+func (j *Job) asked(site *request.Site) *asked {
+	return &asked{text: j.Asked, site: site, Parsed: request.Parsed{
+		Request: j.Request, QOS: j.QOS, Mode: j.GPUMode, Reset: j.resetGPUs, AllProcs: j.allProcs, ServerBooksGPUs: j.serverBooksGPUs,
+		MergedNodes: j.mergedNodes,
+	}}
 }
 
 // lacksManagerAttributes reports whether the server has left out what only managers may see.

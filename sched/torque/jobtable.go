@@ -60,8 +60,8 @@ func (t *jobTable) forgetRequests() {
 func (t *jobTable) request(s *jobStatus, site *request.Site) *asked {
 	s.spec.Defaults = t.defaults[s.queue]
 	key := requestKey{s.spec.String(), s.spec.Defaults}
-	if s.spec.Tasks != "" {
-		return readRequest(s.spec, key.text, site) // its text does not hold the queue's defaults
+	if s.spec.Tasks != "" || len(s.spec.TaskInfo) > 0 {
+		return readRequest(s.spec, key.text, site) // its text does not hold the server's own reading
 	}
 	a := t.requests[key]
 	if a == nil {

@@ -63,6 +63,7 @@ func (c *Cluster) logRecord(r accounting.Record, now sched.Time) rm.LogRecord {
 		if run.Job.Started <= 0 || run.Hosts == "" {
 			break // it never ran
 		}
+		c.site.Widen(&run.Job.Request, run.Job.Placement)
 		run.Job.Submitted = max(run.Job.Submitted, (-accounting.LongestRun).After(now))
 		record.Event, record.Run, record.At = rm.RunStarted, run.Job, run.Job.Started
 		if r.Kind == accounting.Ended {

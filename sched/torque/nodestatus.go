@@ -31,6 +31,7 @@ type nodeStatus struct {
 	acl                     *sched.ACL
 	until                   sched.Time
 	board                   board
+	cgroups                 cgroupStatus
 	timeShared              bool
 	unsupported             string           // why no job can be started here
 	coresByJob              map[string]int64 // the cores that the server keeps for each job
@@ -45,6 +46,7 @@ func readNodeStatus(o pbsproto.Object) *nodeStatus {
 	n.capacity.GPUs = min(max(0, number(o.Get("gpus"))), maxNodeGPUs)
 	n.properties = splitList(o.Get("properties"))
 	n.coresByJob = readCoresByJob(o.Get("jobs"))
+	n.cgroups = readCgroupStatus(o, n.capacity.Cores)
 	n.readAdmission(o)
 	health := n.readMOMReport(o.Get("status"))
 	n.state, n.message = condition(n.torqueState, o.Get("power_state"), health, n.note)

@@ -171,6 +171,9 @@ func (r *Reader) readServer(ctx context.Context) error {
 		if unseen {
 			r.restartedAt = sched.Time(r.options.Now().Unix())
 		}
+		if !unseen {
+			r.shared.update(func() { clear(r.shared.lost) })
+		}
 		for id := range r.jobs {
 			r.mark(id, func(j *Job) { j.interrupted = true })
 		}

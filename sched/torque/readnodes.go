@@ -42,7 +42,8 @@ func (r *Reader) putNodes(nodes []pbsproto.Object) {
 			}
 		}
 	}
-	if site.CountsDisk != r.site.CountsDisk || !maps.Equal(site.Hosts, r.site.Hosts) || !maps.EqualFunc(site.Boards, r.site.Boards, slices.Equal) {
+	if r.addLayouts(site) || site.CountsDisk != r.site.CountsDisk || !maps.Equal(site.Hosts, r.site.Hosts) ||
+		!maps.EqualFunc(site.Boards, r.site.Boards, slices.Equal) {
 		r.site, r.needFull = site, true
 	}
 	clear(r.staleNodes)
@@ -62,6 +63,7 @@ func (r *Reader) putNode(o pbsproto.Object) *nodeStatus {
 		status := readNodeStatus(o)
 		status.inherit(h.status)
 		status.placeOn(board)
+		status.completeLayout(h.status, h.readAt)
 		h.status, h.digest = status, hash.Sum64()
 		r.changedNodes[status.name] = true
 	}

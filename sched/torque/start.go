@@ -26,6 +26,11 @@ type attempt struct {
 	walltime   sched.Duration // as the server last showed it before the start
 	hung       bool           // the answer took longer than any MOM should
 
+	// These matter only under cgroups.
+	shares      map[string]request.Share // by node
+	chosen      map[string][]int         // the GPUs that lanai has chosen, by node
+	listedHosts bool                     // it has written the job's exec_host
+
 	place     *lanePlace
 	ahead     []*lanePlace // the start before it in each of its lanes
 	client    *pbsproto.Client
@@ -70,6 +75,7 @@ func (a *attempt) run(ctx context.Context) rm.Result {
 		}
 	})
 	if withdrawn {
+		a.unlistHosts(ctx)
 		return a.result(rm.NotTried, errors.New("it was held while it waited for its turn"))
 	}
 	a.noteSlots(func(e *slotEvidence) { e.sent++ })
@@ -99,7 +105,7 @@ func (a *attempt) destination() (to pbsproto.Destination, note string) {
 	var hosts []pbsproto.Host
 	reported, wouldStack := false, false
 	for _, slot := range a.start.Placement {
-		hosts = append(hosts, pbsproto.Host{Name: slot.Node, Cores: int(slot.Held.Cores), GPUs: int(slot.Held.GPUs)})
+		hosts = append(hosts, a.hostOf(slot))
 		n := a.cluster.Node(slot.Node)
 		if slot.Held.GPUs == 0 || n.virtual {
 			continue
@@ -149,6 +155,9 @@ func (a *attempt) prepare(ctx context.Context, to pbsproto.Destination) (jobStat
 	// The mode in neednodes overrides the destination's.
 	if to.Mode != "" && s.needNodes != "" && modeIn(s.needNodes) != string(to.Mode) {
 		err = a.client.SetNeedNodes(ctx, a.job.ID, to)
+	}
+	if err == nil {
+		err = a.reserve(ctx, &s, to)
 	}
 	return s, err
 }

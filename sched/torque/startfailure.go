@@ -16,7 +16,11 @@ func (a *attempt) failure(ctx context.Context, err error) rm.Result {
 	is := func(codes ...error) bool { return isAny(err, codes...) }
 	suspects := a.nodes[:1]
 	named := ""
-	if refused, ok := errors.AsType[*pbsproto.Error](err); ok && slices.Contains(a.nodes, refused.Host()) {
+	refused, ok := errors.AsType[*pbsproto.Error](err)
+	if is(pbsproto.CodeUnavailable, pbsproto.CodeUnknownNode, pbsproto.CodeInvalidRequest, pbsproto.CodeBusy) {
+		a.unlistHosts(ctx)
+	}
+	if ok && slices.Contains(a.nodes, refused.Host()) {
 		named = refused.Host()
 		suspects = []string{named}
 	}
@@ -41,6 +45,10 @@ func (a *attempt) failure(ctx context.Context, err error) rm.Result {
 			return s.state != sched.NodeUp || s.full() || s.freeCores() < held.Cores || s.capacity.GPUs < held.GPUs
 		}); name != "" {
 			return a.stale(fmt.Errorf("%s has changed: %w", name, err))
+		}
+		if is(pbsproto.CodeUnavailable) && a.refusedToPlace(refused) {
+			a.suspectLostCores()
+			return a.result(rm.JobFailed, fmt.Errorf("Torque's cgroups found no room for its threads, memory or GPUs: %w", err))
 		}
 		if named == "" {
 			suspects = a.nodes

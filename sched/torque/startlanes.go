@@ -20,11 +20,12 @@ type lanePlace struct {
 
 // lanes lists the lanes in which the start must wait its turn. There is one for its
 // first node, as a MOM starts one job at a time. There is one for each node where it gets
-// GPUs, so that it is known which GPUs it can get. And there is one for its array if the
+// GPUs, so that it is known which GPUs it can get, and under cgroups for every node, as
+// the order of starts decides which cores stay whole. And there is one for its array if the
 // server may refuse it for a slot limit, as each such refusal leaks cores on 2.5.
 func (a *attempt) lanes() (names []string) {
 	for i, slot := range a.start.Placement {
-		if i == 0 || slot.Held.GPUs > 0 {
+		if i == 0 || slot.Held.GPUs > 0 || a.underCgroups() {
 			names = append(names, slot.Node)
 		}
 	}

@@ -21,6 +21,7 @@ type nodeEntry struct {
 	placeholders map[string]*Job   // by id; they are not among jobs
 	released     map[int]time.Time // when each GPU's last job ended
 	hung         bool              // its MOM has left a start unanswered for too long
+	lostCores    int64             // see lostcores.go
 	node         *Node             // as last published
 }
 
@@ -32,10 +33,14 @@ type gpuUse struct {
 	// as free, or len(slots). The server would hand it out before any above it.
 	forgotten   int
 	forgottenBy string
+	chosen      bool // lanai chooses each job's GPUs
 }
 
 // next returns the indices that can be given out, in the server's order, and the verdict on each GPU.
 func (u *gpuUse) next(report gpu.Report) ([]int, []gpu.Verdict) {
+	if u.chosen {
+		return u.anyFree(report)
+	}
 	assessed := report.Assess(u.slots)
 	safe, _ := slices.BinarySearch(assessed.Next, u.forgotten)
 	for _, index := range assessed.Next[safe:] {
@@ -95,6 +100,7 @@ func (h *nodeEntry) translate(v nodeContext) *Node {
 	for _, id := range n.LeakedBy {
 		core.Unusable.Cores += leaked[id]
 	}
+	h.applyCgroups(n)
 	h.applyExclusivity(n, v)
 	var causes []string
 	if core.Unusable.Cores > 0 {
@@ -104,6 +110,9 @@ func (h *nodeEntry) translate(v nodeContext) *Node {
 			cause += ", for " + strings.Join(n.LeakedBy, ", ")
 		}
 		causes = append(causes, cause)
+	}
+	if core.LostCores = h.lostCores; h.lostCores > 0 {
+		causes = append(causes, describeLostCores(h.lostCores))
 	}
 	// What fills the disk beyond the jobs' requests is not theirs to give back.
 	core.Unusable.Disk = max(0, s.capacity.Disk-s.freeDisk-held.Disk)
@@ -162,7 +171,7 @@ func (j *Job) slotOn(node string) sched.Resources {
 func (h *nodeEntry) translateGPUs(n *Node, held sched.Resources, v nodeContext) (causes []string) {
 	count := int(n.Capacity.GPUs)
 	n.GPUs = make([]rm.NodeGPU, count)
-	n.use = gpuUse{slots: make([]gpu.Occupancy, count), forgotten: count}
+	n.use = gpuUse{slots: make([]gpu.Occupancy, count), forgotten: count, chosen: h.status.letsGPUsBeChosen(v.quirks)}
 	onNode := func(gpus []rm.GPU, visit func(index int)) {
 		for _, g := range gpus {
 			if g.Node == n.Name && g.Index < count {
@@ -211,6 +220,9 @@ func (h *nodeEntry) translateGPUs(n *Node, held sched.Resources, v nodeContext) 
 		}
 	}
 	n.GPUModels, n.GPUMemory = commonModel(n.GPUs)
+	if n.use.chosen {
+		h.addCards(n, next)
+	}
 	return causes
 }
 

@@ -36,6 +36,8 @@ const (
 	longestInLane = time.Minute
 	// nodeFreshFor is how long a reading of a node is good enough to start a job on.
 	nodeFreshFor = time.Second
+	// refusalCountsFor is how long a refusal to place whole cores is taken to show that one is lost.
+	refusalCountsFor = 6 * time.Hour
 )
 
 // How placeholder jobs are kept on sick GPUs.

@@ -67,7 +67,7 @@ func (p *Profile) countBooking(j *JobInfo, b *Booking, times int64) {
 // StillFits reports whether a booking from an earlier cycle could be made again.
 func (p *Profile) StillFits(j *JobInfo, b *Booking) bool {
 	held := p.heldBy(j, b)
-	return len(held) > 0 && len(held) == len(b.Placement) && p.index.namesItsCards(b.Placement) &&
+	return len(held) > 0 && len(held) == len(b.Placement) && p.index.namesItsCards(b.Placement) && p.keepsItsUnits(j, b) &&
 		!slices.ContainsFunc(held, func(h nodeAmounts) bool { return !j.class.includes(h.node) }) &&
 		p.nodesAllow(j, held, b.Start, j.Length) == b.Start &&
 		p.refusalOn(j, p.index.footprintOf(j, b.Placement), b.Start, Hard).Cause == ""

@@ -42,8 +42,9 @@ func (c *Classifier) eligibilityOf(j *JobInfo, parts []sched.Part) *eligibility 
 	key = appendFlag(appendNumbers(key, int64(r.GPUMemory), int64(j.reservations.id)), j.Owner.partitions == nil)
 	key = append(key, j.Owner.onNodeACLs...)
 	for i := range parts {
-		key = appendFlag(appendPartFilter(key, &parts[i]), parts[i].Packed)
+		key = appendWhole(appendFlag(appendPartFilter(key, &parts[i]), parts[i].Packed), parts[i].Whole)
 	}
+	key = appendFlag(key, r.Apart)
 	c.key = key
 	if known := c.eligibilities[string(key)]; known != nil {
 		return known

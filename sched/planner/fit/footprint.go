@@ -31,7 +31,9 @@ func (j *JobInfo) sharedFootprint(nodes int64) footprint {
 }
 
 // mayBeAlone reports whether the job's footprint depends on which nodes it gets.
-func (x *NodeIndex) mayBeAlone(j *JobInfo) bool { return j.access == sched.Exclusive || x.anyExclusive }
+func (x *NodeIndex) mayBeAlone(j *JobInfo) bool {
+	return j.access == sched.Exclusive || x.anyExclusive || j.largestUnit != ""
+}
 
 func (x *NodeIndex) footprintOf(j *JobInfo, placement sched.Placement) (f footprint) {
 	for i := range placement {

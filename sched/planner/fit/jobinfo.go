@@ -26,6 +26,8 @@ type JobInfo struct {
 	onEachNode   []sched.Named // the named resources that it takes on each of its nodes
 	reservations *reservationAccess
 
+	smallestUnit, largestUnit sched.Unit // that its parts are counted in
+
 	class      *requestClass // of a waiting job whose request is sound
 	leastUsage usage         // the least that a waiting job can count for against its limits
 	fewNodes   bool          // a limit counts its nodes
@@ -38,6 +40,7 @@ type JobInfo struct {
 func (c *Classifier) Classify(job *sched.Job) JobInfo {
 	owner := c.ownerOf(job)
 	j := JobInfo{Job: job, Owner: owner, access: owner.access.Stricter(job.Request.Access), Length: job.Request.Duration()}
+	j.smallestUnit, j.largestUnit = unitsOf(&job.Request)
 	c.addOwnLimits(&j)
 	j.reservations = c.reservationAccessOf(&j)
 	if job.State != sched.Waiting {
@@ -50,7 +53,7 @@ func (c *Classifier) Classify(job *sched.Job) JobInfo {
 	if j.Refused.Cause != "" {
 		return j
 	}
-	parts, order := mergeParts(job.Request.Parts)
+	parts, order := mergeParts(job.Request.Parts, job.Request.Apart)
 	if unlikeParts(parts) > sched.MaxUnlikeParts {
 		j.Refused = sched.Reason{Cause: sched.Unsupported, Text: fmt.Sprintf("a request may have at most %d different parts", sched.MaxUnlikeParts)}
 		return j

@@ -30,6 +30,10 @@ func appendTask(key []byte, t *sched.Resources) []byte {
 	return appendNumbers(key, t.Cores, t.GPUs, int64(t.Memory), int64(t.Swap), int64(t.Disk))
 }
 
+func appendWhole(key []byte, w sched.Whole) []byte {
+	return appendNumbers(appendWords(key, string(w.Unit)), w.Count)
+}
+
 func setOf(names []string) map[string]bool {
 	set := make(map[string]bool, len(names))
 	for _, name := range names {

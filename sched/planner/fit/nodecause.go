@@ -84,6 +84,9 @@ func (p *Profile) nodeCause(f *filter, pt *part, id nodeID) NodeCause {
 	if small := lacking(pt, n.capacity); len(small) > 0 && (read.State == sched.NodeUp || small[0] <= dimGPUs || n.Capacity.Memory > 0) {
 		return NodeCause{Text: "too small in " + x.dimNames(small), kind: causeUnsuited}
 	}
+	if n.CoresFor(&pt.Part) > n.Capacity.Cores {
+		return NodeCause{Text: "with too few or too small " + string(pt.Whole.Unit) + "s", kind: causeUnsuited}
+	}
 	if n.choosesCards(&pt.Part) && cardsFree(&x.emptyAll().nodes[id].free, n, j, &pt.Part, j.From(0)) < pt.Task.GPUs {
 		return NodeCause{Text: "with too few GPUs of the kind that it asks for", kind: causeUnsuited}
 	}
@@ -117,6 +120,10 @@ func (p *Profile) nodeCause(f *filter, pt *part, id nodeID) NodeCause {
 	}
 	if n.choosesCards(&pt.Part) && cardsFree(&p.nodes[id].free, n, j, &pt.Part, sched.Window{Start: p.now, End: p.now + 1}) < pt.Task.GPUs {
 		return NodeCause{Text: "not enough free GPUs of the kind that it asks for", kind: causeInUse, awaited: "free GPUs of its kind"}
+	}
+	if cores := n.CoresFor(&pt.Part); free[dimCores] < cores || !p.unitsAllow(id, pt.Whole.Unit, cores, sched.Window{Start: p.now, End: p.now + 1}) {
+		whole := "wholly free " + string(pt.Whole.Unit) + "s"
+		return NodeCause{Text: "not sure to have enough " + whole, kind: causeInUse, awaited: whole}
 	}
 	if free[dimExclusivity] < j.exclusivityOn(n) {
 		return NodeCause{Text: "in use, and no further job may share it", kind: causeInUse, awaited: "a node that it need not share"}

@@ -30,6 +30,7 @@ type NodeIndex struct {
 
 	anySameUser   bool // some node is shared only within a user
 	anyCards      bool // some node has mixed cards
+	anyTopology   bool // some node pins jobs to their processors
 	anyExclusive  bool // some node is never shared
 	anyNodeLimit  bool // some rule limits nodes
 	anyUserLimits bool // some QOS has limits of its own for each user
@@ -81,6 +82,7 @@ func NewNodeIndex(policy *sched.Policy, s *sched.Snapshot) *NodeIndex {
 		x.anySameUser = x.anySameUser || n.Access == sched.SameUser
 		x.anyExclusive = x.anyExclusive || n.Access == sched.Exclusive
 		x.anyCards = x.anyCards || len(n.Cards) > 0
+		x.anyTopology = x.anyTopology || n.Topology.Threads > 0
 		if n.ACL != nil {
 			x.withACL = append(x.withACL, nodeID(i))
 		}
@@ -189,7 +191,7 @@ func samePointee[T sched.Queue | sched.Reservation | sched.ACL](a, b *T) bool {
 func builtAlike(a, b *sched.Node) bool {
 	return a.Name == b.Name && (a.State == sched.NodeUp) == (b.State == sched.NodeUp) && a.Capacity.Equal(b.Capacity) &&
 		slices.Equal(a.Properties, b.Properties) && slices.Equal(a.GPUModels, b.GPUModels) && a.GPUMemory == b.GPUMemory &&
-		a.Partition == b.Partition && a.Access == b.Access && a.MaxJobs == b.MaxJobs && samePointee(a.ACL, b.ACL) &&
+		a.Topology == b.Topology && a.Partition == b.Partition && a.Access == b.Access && a.MaxJobs == b.MaxJobs && samePointee(a.ACL, b.ACL) &&
 		(len(a.Cards)+len(b.Cards) == 0 || reflect.DeepEqual(a.Cards, b.Cards))
 }
 

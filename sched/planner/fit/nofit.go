@@ -50,7 +50,7 @@ func (f *noFit) rulesOut(o *noFit) bool {
 func (p *Profile) sizeOf(j *JobInfo) (size noFit, comparable bool) {
 	first := &j.class.parts[0]
 	size = noFit{need: first.need, tasks: first.Tasks, length: j.Length, hardHeadroom: j.class.leavesHeadroom, softHeadroom: p.mustLeaveSoftHeadroom(j)}
-	return size, len(j.class.parts) == 1 && !p.Naive
+	return size, len(j.class.parts) == 1 && first.Whole.Unit == "" && !p.Naive
 }
 
 // failuresLike returns the list of the failures that a job can be compared with.

@@ -16,17 +16,18 @@ type taskRun struct {
 // mergeParts makes one part of all that ask for the same, and one task of all that
 // name the same host. So a request costs the same however it is written. The runs
 // keep the request's order, which is the order of its hosts; they are nil if that
-// is the order of the merged parts.
-func mergeParts(parts []sched.Part) (merged []sched.Part, runs []taskRun) {
+// is the order of the merged parts. Packed parts that must stay apart are not merged.
+func mergeParts(parts []sched.Part, apart bool) (merged []sched.Part, runs []taskRun) {
 	if len(parts) == 1 && parts[0].Host == "" {
 		return parts, nil
 	}
 	index := map[string]int{}
 	var key []byte
-	for _, p := range parts {
+	for at, p := range parts {
 		p.Properties = slices.Compact(slices.Sorted(slices.Values(p.Properties)))
 		if key = appendWords(key[:0], p.Host); p.Host == "" {
 			key = appendTask(appendFlag(appendWords(key, p.Properties...), p.Packed), &p.Task)
+			key = appendNumbers(appendWhole(key, p.Whole), int64(at)*oneIf(apart && p.Packed))
 		}
 		i, seen := index[string(key)]
 		if !seen {
@@ -80,7 +81,7 @@ func countRoomWanted(parts []part) {
 func covers(p, o *sched.Part) bool {
 	a, b := &p.Task, &o.Task
 	return a.Cores >= b.Cores && a.GPUs >= b.GPUs && a.Memory >= b.Memory && a.Swap >= b.Swap && a.Disk >= b.Disk &&
-		(a.GPUs > 0) == (b.GPUs > 0) && !slices.ContainsFunc(o.Properties, func(name string) bool { return !slices.Contains(p.Properties, name) })
+		p.Whole == o.Whole && (a.GPUs > 0) == (b.GPUs > 0) && !slices.ContainsFunc(o.Properties, func(name string) bool { return !slices.Contains(p.Properties, name) })
 }
 
 // inRequestOrder returns picks in the order in which the request lists their tasks.

@@ -123,7 +123,7 @@ func (p *Profile) gatherOffers(ids []nodeID, j *JobInfo, pt *part, s *search) (r
 		if free := &p.idle[id]; rightNow && (free.Cores < pt.Task.Cores || free.GPUs < pt.Task.GPUs && pt.Task.GPUs > 0) {
 			continue
 		}
-		if !pt.Packed && p.firstPick[id] > 0 {
+		if (!pt.Packed || j.Job.Request.Apart) && p.firstPick[id] > 0 {
 			continue
 		}
 		if !skipAlike || alike[id] != alike[firstOfSort] || p.idle[id] != p.idle[firstOfSort] {
@@ -219,7 +219,9 @@ func (p *Profile) placement(j *JobInfo, picks []pick) sched.Placement {
 			p.firstPick[k.node] = int32(len(placement))
 		}
 		held := &placement[p.firstPick[k.node]-1].Held
-		*held = held.Plus(k.part.Task, k.tasks)
+		task := k.part.Task
+		task.Cores = p.index.nodes[k.node].CoresFor(&k.part.Part)
+		*held = held.Plus(task, k.tasks)
 	}
 	for _, k := range picks {
 		p.firstPick[k.node] = 0

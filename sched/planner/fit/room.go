@@ -11,8 +11,13 @@ func (p *Profile) needOn(j *JobInfo, pt *part, n *node) []amount {
 	if j.class.leavesHeadroom && n.Capacity.GPUs > 0 {
 		need = pt.needSpare
 	}
-	if n.exclusivity > 1 {
+	if n.exclusivity > 1 || pt.Whole.Unit != "" {
 		p.need = append(p.need[:0], need...)
+		for i, a := range need {
+			if a.Resource == dimCores || a.Resource == dimSpareCores {
+				p.need[i].Quantity = n.CoresFor(&pt.Part)
+			}
+		}
 		p.need[len(need)-1].Quantity = j.exclusivityOn(n)
 		return p.need
 	}
@@ -51,7 +56,10 @@ func (p *Profile) room(j *JobInfo, pt *part, id nodeID, s *search) int64 {
 		tasks = min(tasks, max(gpus, 0)/pt.Task.GPUs)
 	}
 	if s.softHeadroom {
-		tasks = min(tasks, max(p.headroom.room[id], 0)/pt.Task.Cores)
+		tasks = min(tasks, max(p.headroom.room[id], 0)/p.index.nodes[id].CoresFor(&pt.Part))
+	}
+	if p.index.anyTopology {
+		tasks = p.unitRoom(pt, id, tasks, during)
 	}
 	return tasks
 }

@@ -22,7 +22,7 @@ type Spec struct {
 	Resources []Setting // Resource_List
 	Extension string    // x, from qsub -W x=
 	Tasks     string    // L_Request, from qsub -L
-	TaskInfo  []Setting // req_information, which adds the queue's defaults to Tasks
+	TaskInfo  []Setting // req_information: the server's own reading, which adds the queue's defaults to Tasks
 	Exclusive bool      // node_exclusive, from qsub -n
 	Defaults  Defaults
 }
@@ -40,6 +40,9 @@ type Site struct {
 	// CountsDisk is set if any node reports its disk. Without that, file= is only
 	// the limit on a file's size that the MOM enforces.
 	CountsDisk bool
+	// Layouts has an entry for each node of a server that is built with cgroups.
+	Layouts map[string]Layout
+	Nested  []NestedNames // among those
 }
 
 // Platform is what a node's MOM reports as arch and opsys.
@@ -51,6 +54,12 @@ type Parsed struct {
 	QOS     string
 	Mode    string // of its GPUs: shared, default, exclusive_thread, exclusive_process or none
 	Reset   bool   // reseterr: clear its GPUs' error counts at the start
+	// AllProcs is set by lprocs=all: a task that has a whole node has a process for each of its cores.
+	AllProcs bool
+	// ServerBooksGPUs is set if a server with cgroups sees GPUs in the request, as it does only in nodes= and -L.
+	ServerBooksGPUs bool
+	// MergedNodes, unless empty, is what nodes= must be changed to before a server with cgroups first reads it.
+	MergedNodes string
 }
 
 // Parse reads a request. The error names the first thing that cannot be honoured.
@@ -69,10 +78,19 @@ func Parse(spec Spec, site *Site) (Parsed, error) {
 	if spec.Tasks != "" {
 		p.read("", spec.Tasks, func(text string) error { return p.taskClauses(text, spec.TaskInfo) })
 	}
+	theirs := serverPartsIn(spec.TaskInfo)
+	fixed := len(theirs) > 0
+	if site.HasCgroups() && !fixed && len(p.tasks) == 0 {
+		p.MergedNodes = p.mergedNodes()
+		theirs = p.foreseenParts()
+	}
 	p.fail(p.shape())
 	if err := p.size(); err != nil {
 		p.fail(err)
 		p.Request.Parts = []sched.Part{oneCore}
+	}
+	if site.HasCgroups() && p.err == nil {
+		p.fail(p.coverServerParts(theirs, fixed))
 	}
 	return p.Parsed, p.err
 }

@@ -108,6 +108,7 @@ func grouped(part sched.Part, perNode int64) (sched.Part, error) {
 		return part, err
 	}
 	part.Tasks, part.Task, part.Packed = part.Tasks/perNode, sched.Resources{}.Plus(part.Task, perNode), false
+	part.Whole.Count *= perNode
 	return part, nil
 }
 

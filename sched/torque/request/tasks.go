@@ -20,6 +20,10 @@ func (p *parser) taskClauses(text string, info []Setting) error {
 		switch key, number, _ := strings.Cut(s.Name, "."); key {
 		case "lprocs", "memory", "swap", "disk":
 			added[number] += key + "=" + s.Value + ":"
+		default:
+			if word := placingWord(key, s.Value); word != "" {
+				added[number] += word + ":"
+			}
 		}
 	}
 	for clause := range strings.FieldsSeq(text) {
@@ -41,12 +45,18 @@ func (p *parser) taskClauses(text string, info []Setting) error {
 func (p *parser) taskClause(text string) (part sched.Part, err error) {
 	part = sched.Part{Packed: true, Task: sched.Resources{Cores: 1}}
 	var perNode int64
+	var placed placing
+	pinned := p.site == nil || p.site.HasCgroups()
 	for word := range strings.SplitSeq(text, ":") {
 		switch key, value, _ := strings.Cut(word, "="); key {
 		case "tasks":
 			part.Tasks, err = parseCount(value, 1, sched.MaxTasks)
 		case "lprocs":
-			part.Task.Cores, err = parseCount(value, 1, sched.MaxTaskCount)
+			if value == "all" && pinned {
+				p.AllProcs = true
+			} else {
+				part.Task.Cores, err = parseCount(value, 1, sched.MaxTaskCount)
+			}
 		case "gpus":
 			part.Task.GPUs, err = parseCount(value, 0, sched.MaxTaskCount)
 		case "memory":
@@ -64,11 +74,12 @@ func (p *parser) taskClause(text string) (part sched.Part, err error) {
 		case "arch", "opsys":
 			err = p.resource(key, value)
 		case "place":
-			// The finer kinds are the server's to carry out, within each node.
-			if value == "node" {
+			if err = placed.place(value); placed.nodes > 0 {
 				perNode, p.Request.Access = 1, sched.Exclusive
 			}
-		case "usecores", "usethreads", "allowthreads", "usefastcores", "cpt", "cgroup_per_task", "cph", "cgroup_per_host":
+		case "usecores":
+			placed.useCores = true
+		case "usethreads", "allowthreads", "usefastcores", "cpt", "cgroup_per_task", "cph", "cgroup_per_host":
 		default:
 			if !isMode(word) {
 				return part, fmt.Errorf("lanai cannot honour %s", quote(word))
@@ -78,6 +89,9 @@ func (p *parser) taskClause(text string) (part sched.Part, err error) {
 		if err != nil {
 			return part, fmt.Errorf("%s: %w", clip(word), err)
 		}
+	}
+	if pinned {
+		part.Whole = placed.whole(part.Task.Cores)
 	}
 	if perNode > 0 && perNode < part.Tasks {
 		return grouped(part, perNode)
@@ -98,8 +112,10 @@ func TasksText(info []Setting) string {
 			words[number] += ":feature=" + s.Value
 		case "gpu_mode":
 			words[number] += ":" + s.Value
-		case "node":
-			words[number] += ":place=node"
+		default:
+			if word := placingWord(key, s.Value); word != "" {
+				words[number] += ":" + word
+			}
 		}
 	}
 	var clauses []string
