@@ -54,9 +54,17 @@ func wantError(t testing.TB, err, want error) {
 	}
 }
 
-// pick returns the value for the cluster's version.
+// pick returns the value for the cluster's version. Torque 5 goes with 4.
 func pick[T any](c *cluster, on2, on4, on6 T) T {
 	return map[int]T{2: on2, 4: on4, 5: on4, 6: on6}[c.version.Major]
+}
+
+// pickFrom5 is pick for what Torque 5 already does as 6 does.
+func pickFrom5[T any](c *cluster, on2, on4, from5 T) T {
+	if c.version.Major == 5 {
+		return from5
+	}
+	return pick(c, on2, on4, from5)
 }
 
 // asked turns "nodes=1:ppn=2" into a resource, and "Hold_Types:=u" into a plain attribute.

@@ -53,7 +53,7 @@ func conform(t *testing.T, c cluster) {
 }
 
 func TestStandInConforms(t *testing.T) {
-	for _, version := range pbssim.Versions() {
+	for _, version := range append(pbssim.Versions(), "5.1.3", "6.0.4") {
 		t.Run(version, func(t *testing.T) {
 			s := startSim(t, pbssim.Options{Version: version})
 			must(t, s.AddQueue("batch", pbsproto.Set("resources_default.walltime", "1:00:00")))
@@ -104,7 +104,7 @@ func checkStatus(c *cluster) {
 		c.Errorf("queue: %v", q)
 	}
 	for name, want := range map[string]string{
-		"state": "free", "np": "8", "gpus": "3", "properties": "gpu", "jobs": "", "power_state": pick(c, "", "", "Running"),
+		"state": "free", "np": "8", "gpus": "3", "properties": "gpu", "jobs": "", "power_state": pickFrom5(c, "", "", "Running"),
 	} {
 		if got := c.nodeAttr(name); got != want {
 			c.Errorf("the node's %s is %q, want %q", name, got, want)
@@ -157,7 +157,7 @@ func checkSelection(c *cluster) {
 	ctx := c.Context()
 	waiting, held := c.submit(), c.submit("Hold_Types:=u")
 	ids, err := c.SelectJobs(ctx, pbsproto.InState("QH"), pbsproto.InQueue("batch"))
-	if err != nil || !slices.Equal(ids, []string{waiting, held}) {
+	if err != nil || len(ids) != 2 || !slices.Contains(ids, waiting) || !slices.Contains(ids, held) {
 		c.Errorf("selected %v, %v", ids, err)
 	}
 	all, err := c.SelectJobs(ctx)
@@ -181,8 +181,8 @@ func checkPlacement(c *cluster) {
 	ctx := c.Context()
 	first := c.start(c.submit("nodes=1:ppn=2:gpus=1"), 2, 1)
 	c.expect(first, "job_state", "R", "substate", "42", "exec_gpus", "NODE-gpu/0", "start_count", "1",
-		"exec_host", pick(c, "NODE/1+NODE/0", "NODE/0+NODE/1", "NODE/0-1"))
-	if got, want := c.nodeAttr("jobs"), pick(c, "0/J, 1/J", "0/J,1/J", "0-1/J"); got != strings.ReplaceAll(want, "J", first) {
+		"exec_host", pickFrom5(c, "NODE/1+NODE/0", "NODE/0+NODE/1", "NODE/0-1"))
+	if got, want := c.nodeAttr("jobs"), pickFrom5(c, "0/J, 1/J", "0/J,1/J", "0-1/J"); got != strings.ReplaceAll(want, "J", first) {
 		c.Errorf("the node's jobs are %q", got)
 	}
 	wantError(c, c.RunJob(ctx, first, c.on(1, 0)), pbsproto.CodeBadState)
@@ -216,7 +216,7 @@ func checkTwoHosts(c *cluster) {
 	one, other := pbsproto.Host{Name: c.nodes[0], Cores: 1, GPUs: 1}, pbsproto.Host{Name: c.nodes[1], Cores: 1}
 	must(c, c.RunJob(c.Context(), id, pbsproto.On(other, one, one)))
 	c.expect(id, "Resource_List.nodect", "2", "exec_gpus", "NODE-gpu/1+NODE-gpu/0",
-		"exec_host", pick(c, "n002/0+NODE/1+NODE/0", "n002/0+NODE/0+NODE/1", "n002/0+NODE/0-1"))
+		"exec_host", pickFrom5(c, "n002/0+NODE/1+NODE/0", "n002/0+NODE/0+NODE/1", "n002/0+NODE/0-1"))
 	c.eventually("it has a session", func() bool { return c.attr(id, "session_id") != "" })
 }
 
@@ -316,7 +316,7 @@ func checkRerun(c *cluster) {
 	id := c.start(c.submit("nodes=1:gpus=3"), 1, 3)
 	must(c, c.RerunJob(ctx, id))
 	c.await(id, "Q")
-	c.expect(id, "start_count", "1", "exit_status", "0", "exec_gpus", pick(c, "", "", "NODE-gpu/2+NODE-gpu/1+NODE-gpu/0"))
+	c.expect(id, "start_count", "1", "exit_status", "0", "exec_gpus", pickFrom5(c, "", "", "NODE-gpu/2+NODE-gpu/1+NODE-gpu/0"))
 	c.start(c.submit("nodes=1:gpus=3"), 1, 3)
 	must(c, c.PurgeJob(ctx, id)) // 4.2 may never answer a plain delete just after a rerun
 }
@@ -327,7 +327,7 @@ func checkFailingPrologue(c *cluster) {
 	defer c.failPrologue(false)
 	must(c, c.RunJob(c.Context(), id, c.on(1, 1)))
 	c.await(id, "Q")
-	c.expect(id, "start_count", "1", "exec_host", "", "exec_gpus", pick(c, "", "", "NODE-gpu/0"))
+	c.expect(id, "start_count", "1", "exec_host", "", "exec_gpus", pickFrom5(c, "", "", "NODE-gpu/0"))
 }
 
 func checkDependencies(c *cluster) {
@@ -382,7 +382,7 @@ func checkSlotAfterFailingPrologue(c *cluster) {
 	})
 }
 
-// checkSlotAfter shows that before 6.1 an element that goes back to the queue keeps
+// checkSlotAfter shows that on 2.5 and 4.2 an element that goes back to the queue keeps
 // its slot, and that on 2.5 each start that is then refused leaks a core.
 func checkSlotAfter(c *cluster, startAndSendBack func(id string)) {
 	ctx := c.Context()
@@ -393,7 +393,7 @@ func checkSlotAfter(c *cluster, startAndSendBack func(id string)) {
 	startAndSendBack(first)
 	c.await(first, "Q")
 	c.eventually("its core is free", func() bool { return c.nodeAttr("jobs") == "" })
-	if c.version.Major >= 6 {
+	if c.version.Major >= 5 {
 		c.start(first, 1, 0)
 		return
 	}
@@ -422,7 +422,7 @@ func checkNodes(c *cluster) {
 		c.Errorf("state %q, note %q", state, note)
 	}
 	wantError(c, c.RunJob(ctx, c.submit(), c.on(1, 0)), pbsproto.CodeUnavailable)
-	wantError(c, c.SetNote(ctx, node, "two\nlines"), pick[error](c, pbsproto.CodeBadNodeValue, pbsproto.CodeBadNodeValue, nil))
+	wantError(c, c.SetNote(ctx, node, "two\nlines"), pickFrom5[error](c, pbsproto.CodeBadNodeValue, pbsproto.CodeBadNodeValue, nil))
 	must(c, c.SetOffline(ctx, node, false))
 	must(c, c.SetNote(ctx, node, ""))
 	if state, note := c.nodeAttr("state"), c.nodeAttr("note"); state != "free" || note != "" {

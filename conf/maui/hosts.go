@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strconv"
 	"strings"
 
 	"lanai/sched/units"
@@ -128,7 +129,7 @@ func product(heads, tails []string) (list []string) {
 }
 
 // ReadNodes returns the names in Torque's server_priv/nodes, or in any file with
-// a name at the start of each line.
+// a name at the start of each line. A host with NUMA boards gives their names, as Maui knows those.
 func ReadNodes(path string) ([]string, error) {
 	text, err := readFile(path, maxStateSize)
 	if err != nil {
@@ -142,6 +143,9 @@ func ReadNodes(path string) ([]string, error) {
 			continue
 		}
 		hosts, err := units.ExpandHosts(strings.TrimSuffix(words[0], ":ts"))
+		if boards := boardsOn(words); err == nil && boards > 0 {
+			hosts, err = units.ExpandHosts(fmt.Sprintf("%s-[0-%d]", words[0], boards-1))
+		}
 		if nodes = append(nodes, hosts...); err == nil && len(nodes) > units.MaxHosts {
 			err = fmt.Errorf("it names more than %d nodes", units.MaxHosts)
 		}
@@ -153,4 +157,14 @@ func ReadNodes(path string) ([]string, error) {
 		return nil, fmt.Errorf("%s names no node", path)
 	}
 	return nodes, nil
+}
+
+// boardsOn returns the num_node_boards on a line of the nodes file, or 0.
+func boardsOn(words []string) (count int) {
+	for _, word := range words {
+		if text, found := strings.CutPrefix(word, "num_node_boards="); found {
+			count, _ = strconv.Atoi(text)
+		}
+	}
+	return count
 }

@@ -397,3 +397,10 @@ func BenchmarkImportLargeSite(b *testing.B) {
 		mustImport(b, path)
 	}
 }
+
+func TestAHostWithBoardsIsReadAsItsBoards(t *testing.T) {
+	nodes, err := ReadNodes(writeFile(t, t.TempDir(), "nodes", "g1 np=8 num_node_boards=2\nn1\nc1 num_node_boards=1\n"))
+	if got := strings.Join(nodes, " "); err != nil || got != "g1-0 g1-1 n1 c1-0" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}

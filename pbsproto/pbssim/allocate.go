@@ -172,7 +172,7 @@ func gpuName(n *node, index int) string { return n.Name + "-gpu/" + strconv.Itoa
 func (s *Server) describe(j *job, allocations []allocation) {
 	var hosts, gpus []string
 	for _, alloc := range allocations {
-		if s.is6() {
+		if s.from5() {
 			hosts = append(hosts, alloc.node.Name+"/"+ranges(alloc.cores))
 		} else {
 			first := len(hosts)

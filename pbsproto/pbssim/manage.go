@@ -105,7 +105,7 @@ func (s *Server) setNodeAttr(n *Node, a pbsproto.Attr) error {
 	case "properties":
 		n.Properties = split(edit(strings.Join(n.Properties, ","), a))
 	case "note":
-		if !s.is6() && (len(a.Value) > maxNote || strings.Contains(a.Value, "\n")) {
+		if !s.from5() && (len(a.Value) > maxNote || strings.Contains(a.Value, "\n")) {
 			return illegal
 		}
 		n.Note = edit("", a)

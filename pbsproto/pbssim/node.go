@@ -193,7 +193,7 @@ func (s *Server) nodeAttrs(n *node) pbsproto.Attrs {
 	if !s.is2() {
 		attrs = append(attrs, number("mom_service_port", 15002), number("mom_manager_port", 15003))
 	}
-	if s.is6() {
+	if s.from5() {
 		attrs = append(attrs, pbsproto.Set("power_state", "Running"), pbsproto.Set("acl", n.ACL), pbsproto.Set("TTL", n.TTL))
 	}
 	if s.options.Cgroups {
@@ -209,7 +209,7 @@ func (s *Server) nodeJobs(n *node) string {
 	for i, j := range n.cores {
 		switch {
 		case j == nil:
-		case !s.is6():
+		case !s.from5():
 			items = append(items, strconv.Itoa(i)+"/"+j.id)
 		default:
 			if held[j] == nil {

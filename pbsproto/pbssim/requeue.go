@@ -21,11 +21,11 @@ func (s *Server) requeue(j *job) {
 
 // sendBack requeues a job that its MOM has given up.
 func (s *Server) sendBack(j *job) {
-	if s.is6() && j.active() {
+	if (s.version.Since(5, 0, 2) || s.version.AtLeast(5, 1, 1)) && j.active() {
 		j.freeSlot()
 	}
 	s.requeue(j)
-	if s.is4() {
+	if s.is4() && !s.from5() {
 		j.execGPUs = ""
 	}
 	s.wake(pbsproto.WakeJobEnd)

@@ -22,7 +22,7 @@ import (
 	"lanai/pbsproto"
 )
 
-// Versions lists the releases that the stand-in can imitate.
+// Versions lists one release of each family that the stand-in can imitate. It takes the others too.
 func Versions() []string { return []string{"6.1.3", "4.2.10", "2.5.13"} }
 
 // Trust says whom the server believes.
@@ -164,10 +164,12 @@ func (s *Server) unlock() {
 	s.mu.Unlock()
 }
 
-// The three families of behaviour. Torque 5 behaves as 4.2 does.
+// The three families of behaviour. Torque 5 behaves as 4.2 does, except where from5 is asked.
 func (s *Server) is2() bool { return s.version.Major < 4 }
 func (s *Server) is4() bool { return !s.is2() && !s.is6() }
 func (s *Server) is6() bool { return s.version.Major >= 6 }
+
+func (s *Server) from5() bool { return s.version.Major >= 5 }
 
 func refuse(code pbsproto.Code, format string, args ...any) error {
 	return &pbsproto.Error{Code: code, Text: fmt.Sprintf(format, args...)}

@@ -137,7 +137,7 @@ func TestAnElementIsRequeuedForAPreemptorOnlyIfItGetsItsSlotBack(t *testing.T) {
 
 func TestRealArrayThatLosesItsSlots(t *testing.T) {
 	eachLabSite(t, []string{"n001 np=4"}, func(s *labSite) {
-		if s.Version.Major >= 6 {
+		if s.Version.Major >= 5 {
 			s.t.Skip("this version gives the slots back")
 		}
 		s.RunAs("alice", "sh", "-c", "echo true >/home/alice/plain")

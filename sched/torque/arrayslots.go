@@ -13,14 +13,14 @@ import (
 	"lanai/sched/rm"
 )
 
-// Before 6.1, the server takes one of an array's slots for each start, and gives it
+// Up to 4.2 and in early releases of 5, the server takes one of an array's slots for each start, and gives it
 // back only if that run ends the job. An element that is requeued, or that its
 // prologue sends back, keeps the slot for good. Once all slots are taken the server
 // refuses further starts, and on 2.5 each refusal leaks the cores that it asked for.
 // These servers show neither the limit nor the count, so this file works out both,
 // and slotmemos.go carries them over a restart of lanai.
 //
-// 6.1 loses a slot only if a start never reaches its MOM, and counts afresh now and then.
+// A later one loses a slot only if a start never reaches its MOM, and 6.1 counts afresh now and then.
 // Its refusals do no harm, so lanai simply learns from one, and forgets it after a while.
 
 // arraySlots is what the elements of one array have shown of its slots.

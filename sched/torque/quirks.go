@@ -40,7 +40,7 @@ func quirksOf(v pbsproto.Version) quirks {
 		mayNotKnowModes:    v.Major < 4,
 		showsSlotLimits:    v.Major >= 6,
 		leaksAtSlotLimit:   v.Major < 4,
-		keepsSlots:         v.Major < 6,
+		keepsSlots:         !v.Since(5, 0, 2) && !v.AtLeast(5, 1, 1),
 		hasTimeSharedNodes: v.Major < 4,
 		givesUpOnMOMs:      v.Major < 4,
 		collidesWithItself: v.Major < 4,
