@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -22,7 +23,7 @@ const reportingMOM = "$varattr 1 /mnt/report\n"
 // Some states of the stand-in driver.
 const (
 	eightA100s   = "eight"    // with a stray process on GPU 4, and GPU 7 prohibited
-	failingA100s = "failing"  // all but GPUs 0 and 1 are sick
+	failingA100s = "failing"  // all but GPUs 0, 1 and 3 are sick
 	oneRTX2080Ti = "consumer" // of 11 GB
 )
 
@@ -70,17 +71,18 @@ func TestGPUReports(t *testing.T) {
 		s.check("SickGPUIsAvoidedUntilItRecovers", func(s *site) {
 			s.installDrivers(failingA100s)
 			s.shows("showgpus --faults", `^n001\W+2 .*sick.*ECC`, `^n001\W+6 .*sick.*lost`)
-			ids := s.submitMany(3, "bob", "-l nodes=n001:gpus=1")
-			sound := append(s.runs(ids[0]).gpus(), s.runs(ids[1]).gpus()...)
-			s.expect(strings.Join(sound, " "), "n001-gpu0", "n001-gpu1")
-			s.expect(s.waits(ids[2]), "GPU")
-			s.shows("checkjob "+ids[2], "GPU")
+			ids := s.submitMany(4, "bob", "-l nodes=n001:gpus=1")
+			sound := slices.Concat(s.runs(ids[0]).gpus(), s.runs(ids[1]).gpus(), s.runs(ids[2]).gpus())
+			s.expect(strings.Join(sound, " "), "n001-gpu0", "n001-gpu1", "n001-gpu3")
+			s.shows("showgpus --faults", `^n001\W+2 .*placeholder job`)
+			s.expect(s.waits(ids[3]), "GPU")
+			s.shows("checkjob "+ids[3], "GPU")
 			s.shows("checknode n001", "ECC")
 			s.runs(s.submit("carol", "-l nodes=n001:ppn=2"))
-			s.waits(ids[2])
+			s.waits(ids[3])
 
 			s.installDrivers(eightA100s)
-			s.expect(strings.Join(s.runs(ids[2]).gpus(), " "), "^n001-gpu2$")
+			s.expect(strings.Join(s.runs(ids[3]).gpus(), " "), "^n001-gpu2$")
 		})
 	})
 }

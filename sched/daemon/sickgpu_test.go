@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -191,6 +192,42 @@ func TestEveryPatternOfSickGPUs(t *testing.T) {
 				s.startedOnce(id)
 				must(t, s.sim.End(id, 0))
 			}
+		}
+	})
+}
+
+// The scheduler is given no time to finish a change before the next event comes.
+func TestPlaceholdersAmidRandomEvents(t *testing.T) {
+	eachGPUSite(t, 8, func(t *testing.T, s gpuSite) {
+		random := rand.New(rand.NewPCG(12, uint64(len(t.Name()))))
+		var ids []string
+		s.sicken()
+		s.up()
+		for range 120 {
+			switch event := random.IntN(20); {
+			case event < 7:
+				ids = append(ids, s.submit(fmt.Sprintf("nodes=1:ppn=%d:gpus=%d", 1+random.IntN(3), 1+random.IntN(2))))
+			case event < 14 && len(ids) > 0:
+				_ = s.sim.Delete(ids[0]) // it may have run out of time
+				ids = ids[1:]
+			case event < 19:
+				s.sicken(random.Perm(4)[:random.IntN(3)]...)
+			default:
+				s.up()
+			}
+			s.pass(5 * time.Second)
+			s.cycle()
+		}
+		for _, id := range ids {
+			_ = s.sim.Delete(id)
+		}
+		for picture, sick := range map[string][]int{".P..": {1}, "....": nil} {
+			eventually(t, "the GPUs are "+picture, func() bool {
+				s.pass(time.Minute) // a pause after a failure may have to run out
+				s.sicken(sick...)
+				s.cycle()
+				return drawGPUs(s.View()) == picture && len(s.sim.JobIDs("QHRE")) == len(sick)
+			})
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"lanai/pbsproto/pbslab"
 	"lanai/sched"
+	"lanai/sched/gpu"
 	"lanai/sched/torque"
 )
 
@@ -33,8 +34,8 @@ func (s *realCluster) describeGPUs(modes ...string) {
 func TestRealReportedGPUs(t *testing.T) {
 	for _, prefix := range pbslab.Prefixes(t) {
 		if mom, _ := os.ReadFile(prefix + "/sbin/pbs_mom"); strings.Contains(string(mom), "/proc/driver/nvidia/version") && strings.Contains(string(mom), "nvidia-smi") {
-			l := pbslab.Start(t, prefix, pbslab.Options{Nodes: []string{"n001 np=8 gpus=3"}, MOMConfig: "$status_update_time 1"})
-			testReportedGPUs(t, &realCluster{newScheduler(t, l.Config(), torque.Options{Home: l.Config().Home}), l})
+			l := pbslab.Start(t, prefix, pbslab.Options{Nodes: []string{"n001 np=8 gpus=3"}, MOMConfig: "$status_update_time 1\n$varattr 1 /bin/cat /mnt/gpus"})
+			testReportedGPUs(t, &realCluster{newScheduler(t, l.Config(), torque.Options{Home: l.Config().Home, Placeholders: torque.Placeholders{User: "daemon"}}), l})
 			return
 		}
 	}
@@ -83,6 +84,23 @@ func testReportedGPUs(t *testing.T, s *realCluster) {
 	for _, id := range []string{a, e, f} {
 		s.finish(id)
 	}
+
+	t.Log("a sick GPU")
+	tended := func(placeholders int) {
+		s.until("the placeholders are in order", func(c *torque.Cluster) bool {
+			s.driver.TendPlaceholders(t.Context(), c, func(_, what string, err error) { t.Log(what, ": ", err) })
+			s.driver.Wait()
+			return c.Nodes[0].Unusable.GPUs == int64(placeholders) && c.Nodes[0].Unusable.Cores == int64(placeholders)
+		})
+	}
+	s.report(func(r *gpu.Report) { r.Devices[0].Health = gpu.Sick })
+	tended(1)
+	time.Sleep(2 * time.Second) // the server takes the state of each GPU from the MOM's next report
+	pair := s.qsub("-l nodes=1:gpus=2:shared")
+	s.wantGPUs(pair, 1, 2)
+	s.finish(pair)
+	s.WriteFile("/mnt/gpus", "")
+	tended(0)
 
 	t.Log("a prohibited GPU")
 	all := s.qsub("-h -l nodes=1:gpus=3")

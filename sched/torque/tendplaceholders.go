@@ -127,8 +127,14 @@ func (t *tender) cover(ctx context.Context, change *placeholderChange) (id strin
 	if id, err = t.start(ctx, len(change.sick)); err != nil {
 		return "", err
 	}
-	s, err := fetchJob(ctx, t.client, id)
-	if err != nil {
+	// A prologue may yet send it back, and the next job would then get the sick GPUs. If
+	// the server is slow to show that the script has begun, the job is taken to be running.
+	var s jobStatus
+	_, err = poll(ctx, rm.LaunchWithin, func() (done bool, err error) {
+		s, err = fetchJob(ctx, t.client, id)
+		return s.session > 0 || s.state() != sched.Running, err
+	})
+	if err != nil && !errors.Is(err, pbsproto.CodeUnknownJob) {
 		return "", err
 	}
 	var given []int
@@ -138,7 +144,7 @@ func (t *tender) cover(ctx context.Context, change *placeholderChange) (id strin
 	slices.Sort(given)
 	switch {
 	case s.state() != sched.Running:
-		err = errors.New("its node ended it at once; see the prologue, and whether the node knows the user " + s.user)
+		err = errors.New("its node turned it away; see the prologue, and whether the node knows the user " + t.driver.placeholders.User)
 	case !slices.Equal(given, change.sick):
 		err = fmt.Errorf("it was given GPUs %v, not %v", given, change.sick)
 	default:
@@ -205,23 +211,32 @@ func (t *tender) submit(ctx context.Context, to pbsproto.Destination) (id string
 // The request is repeated, since a MOM can miss one that comes just as the job starts.
 func (t *tender) remove(ctx context.Context, id string) error {
 	t.touched = append(t.touched, id)
-	ctx, cancel := context.WithTimeout(ctx, placeholderEndsWithin)
-	defer cancel()
 	var asked time.Time
-	for wait := time.Millisecond; ; wait = min(2*wait, time.Second) {
+	ended, err := poll(ctx, placeholderEndsWithin, func() (bool, error) {
 		s, err := fetchJob(ctx, t.client, id)
-		if errors.Is(err, pbsproto.CodeUnknownJob) || err == nil && s.letter == "C" {
-			return nil
-		}
-		if err == nil && s.state() != sched.Exiting && time.Since(asked) > placeholderAskAgain {
+		if err == nil && s.letter != "C" && s.state() != sched.Exiting && time.Since(asked) > placeholderAskAgain {
 			asked, err = time.Now(), t.client.DeleteJob(ctx, id, "")
 		}
-		if err != nil && !errors.Is(err, pbsproto.CodeBadState) && !errors.Is(err, pbsproto.CodeUnknownJob) {
-			return err
+		if gone := errors.Is(err, pbsproto.CodeUnknownJob); gone || errors.Is(err, pbsproto.CodeBadState) {
+			return gone, nil
+		}
+		return s.letter == "C", err
+	})
+	if err == nil && !ended {
+		return fmt.Errorf("job %s does not end", id)
+	}
+	return err
+}
+
+// poll calls check, ever less often, until it is done or fails, or the time is up.
+func poll(ctx context.Context, limit time.Duration, check func() (bool, error)) (done bool, err error) {
+	for wait, began := time.Millisecond, time.Now(); ; wait = min(2*wait, time.Second) {
+		if done, err = check(); done || err != nil || time.Since(began) > limit {
+			return done, err
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("job %s does not end", id)
+			return false, ctx.Err()
 		case <-time.After(wait):
 		}
 	}
