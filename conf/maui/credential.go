@@ -26,6 +26,8 @@ var missingAttributes = map[string]string{
 	"HOSTLIST":         "set acl_hosts on the queue in qmgr",
 	"MAXPROCPERJOB":    "set resources_max.procct on the queue in qmgr",
 	"MAXNODEPERJOB":    "set resources_max.nodect on the queue in qmgr",
+	"MAX.PROC":         "set resources_max.procct on the queue in qmgr",
+	"MAX.NODE":         "set resources_max.nodect on the queue in qmgr",
 	"MINPROC":          "set resources_min.procct on the queue in qmgr",
 	"MAXPROCPERNODE":   `Maui ignored it too; node_access = "exclusive" gives each job its own node`,
 	"OVERRUN":          "torque.overrun_grace holds for all queues",
@@ -42,6 +44,9 @@ func (c *converter) credential(kind sched.Kind, name string, a attribute, n *Not
 		if inherited = c.out.table(string(kind), sched.Everyone); kind != sched.QOS {
 			t = inherited
 		}
+	}
+	if inherited.moabCredential(a, n) {
+		return
 	}
 	switch a.name {
 	case "PRIORITY":
@@ -72,7 +77,7 @@ func (c *converter) credential(kind sched.Kind, name string, a attribute, n *Not
 	case "FLAGS", "JOBFLAGS", "QFLAGS":
 		t.flags(a, n)
 	case "NODEACCESSPOLICY":
-		n.differs("Maui ignored this here")
+		n.mauiMisread("Maui ignored this here")
 		t.choose("node_access", a.value, accessPolicies, n)
 	case "MAX.WCLIMIT":
 		if d, ok := n.duration(strings.TrimPrefix(a.value, "-")); ok && (d == 0 || a.value[0] == '-') {
@@ -164,7 +169,7 @@ func (t *table) flags(a attribute, n *Note) {
 			lacking, mauiIgnored = append(lacking, flag), false
 		}
 		if mauiIgnored {
-			n.differs("Maui ignored %s=%s here, and lanai honours it", a.name, flag)
+			n.mauiMisread("Maui ignored %s=%s here, and lanai honours it", a.name, flag)
 		}
 	}
 	if len(n.Keys) == 0 {
@@ -195,7 +200,10 @@ func (t *table) limit(a attribute, n *Note) bool {
 	key := limitKeys[what]
 	switch {
 	case a.index != "" && a.index != "USER":
-		n.unsupported("Maui did not enforce it either; lanai limits all users of a queue alike, with per_user")
+		n.unsupported("lanai limits all users of a queue alike, with per_user")
+		if !n.ofMoab {
+			n.say("Maui did not enforce it either")
+		}
 		return true
 	case perUser && t.section != string(sched.QueueKind), overrides && t.section != string(sched.QOS):
 		n.unsupported("lanai has per_user limits only in a queue, and user_limits only in a QOS")
@@ -207,7 +215,7 @@ func (t *table) limit(a attribute, n *Note) bool {
 		n.say("it replaces the user's limit, not those of group, account or queue")
 	}
 	if misspelt || what == "NODE" || what == "MEM" || what == "PROC" && a.index == "USER" {
-		n.differs("Maui did not enforce this %s, and lanai does", a.name)
+		n.mauiMisread("Maui did not enforce this %s, and lanai does", a.name)
 	}
 	if what == "PE" {
 		if t.has(key) {
@@ -262,7 +270,7 @@ func (n *Note) bound(what, value string) (string, bool) {
 
 func (n *Note) level(what, text string) (int64, bool) {
 	if d, err := units.ParseDuration(text); err == nil && what == "PS" && strings.Contains(text, ":") {
-		n.differs("Maui read only up to the first colon")
+		n.mauiMisread("Maui read only up to the first colon")
 		return int64(d), true
 	}
 	if size, err := units.ParseSize(text); err == nil && what == "MEM" {

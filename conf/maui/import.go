@@ -1,5 +1,5 @@
-// Package maui converts Maui's configuration and state to lanai's. It reads Maui's
-// files, and writes none: the caller saves what it returns.
+// Package maui converts Maui's configuration and state, and Moab's configuration, to
+// lanai's. It reads their files, and writes none: the caller saves what it returns.
 package maui
 
 import (
@@ -44,6 +44,9 @@ type converter struct {
 	nodes []string
 	known int // lines that had one of Maui's names
 
+	moab          bool
+	otherManagers map[string]bool
+
 	// These settings depend on others, and are written once all are read.
 	deferred    map[string]written
 	standing    map[string]*standingReservation
@@ -70,6 +73,7 @@ func newConverter(nodes []string) *converter {
 
 func convert(path string, statements []statement, nodes []string) (*Result, error) {
 	c := newConverter(nodes)
+	c.moab, c.otherManagers = isMoab(path, statements), otherManagers(statements)
 	for _, s := range statements {
 		if s.name == "QOSNAME" {
 			c.qosNames[s.index] = s.value
@@ -134,7 +138,7 @@ func (r *Result) load(path string, out *output) error {
 }
 
 func (c *converter) note(at Position, text string) *Note {
-	n := &Note{Position: at, Text: text, Verdict: Carried}
+	n := &Note{Position: at, Text: text, Verdict: Carried, ofMoab: c.moab}
 	c.notes = append(c.notes, n)
 	return n
 }
@@ -160,6 +164,10 @@ func (c *converter) statement(s statement) {
 			n.keyword(s.name)
 			if a.name = n.keyword(a.name); a.spaced {
 				n.differs("Maui misread it because of the blanks")
+			}
+			if a.name == "TRIGGER" {
+				n.unsupported("%s", reasons["NOTIFICATIONPROGRAM"].text)
+				continue
 			}
 			read(a, n)
 		}
@@ -189,6 +197,12 @@ func (c *converter) attributeReader(name, index string) func(attribute, *Note) {
 		return func(a attribute, n *Note) { c.standingAttribute(index, a.name, a.value, n) }
 	case name == "SYSCFG":
 		return c.system
+	case name == "ADMINCFG":
+		return func(a attribute, n *Note) { c.adminLevel(index, a, n) }
+	case name == "SCHEDCFG":
+		return c.scheduler
+	case name == "RMCFG" && c.otherManagers[index]:
+		return func(_ attribute, n *Note) { n.unsupported("lanai works with Torque only") }
 	case name == "RMCFG":
 		return func(a attribute, n *Note) { c.resourceManager(a.name, a.value, n) }
 	}
@@ -203,6 +217,9 @@ func (c *converter) differences() []string {
 		"A job with no walltime is endless, and does not start in front of a reservation.",
 		"Requests that Maui ignored, such as -l qos=, advres= and gres=, are honoured or block the job.",
 		`Users have no showq or checkjob on login and compute nodes until you run "lanai init --client HEAD" on each, and here the "lanai admit" line that it prints.`,
+	}
+	if c.moab {
+		list = append(list, moabDifferences...)
 	}
 	if !c.out.table("torque", "").has("cancel_overrun") {
 		list = append(list, "Jobs past their walltime are left to the MOM; Maui cancelled them after 10 minutes (torque.cancel_overrun).")

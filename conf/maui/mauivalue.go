@@ -57,7 +57,7 @@ func isTrue(value string) bool {
 func (n *Note) keyword(value string) string {
 	upper := strings.ToUpper(value)
 	if upper != value {
-		n.differs("Maui ignored %.40s, which is not in capitals", value)
+		n.mauiMisread("Maui ignored %.40s, which is not in capitals", value)
 	}
 	return upper
 }

@@ -22,7 +22,7 @@ func (c *converter) node(name string, a attribute, n *Note) {
 		if name == "GLOBAL" {
 			c.out.table("resources", "").resources("", a.value, n)
 		} else {
-			n.differs("Maui could not give these out, and lanai does, to jobs with -l gres=")
+			n.mauiMisread("Maui could not give these out, and lanai does, to jobs with -l gres=")
 			t.resources("resources.", a.value, n)
 		}
 	case "PARTITION":

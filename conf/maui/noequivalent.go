@@ -53,6 +53,13 @@ var reasons = func() map[string]reason {
 		`ADMIN4 NODESETPRIORITYTYPE NODESETTOLERANCE BFCHUNKSIZE BFCHUNKDURATION JOBPRIOF JOBSIZEPOLICY TASKDISTRIBUTIONPOLICY
 		FSENFORCEMENT FSSECONDARYGROUPS IGNPBSGROUPLIST USECPUTIME USELOCALMACHINEPRIORITY NODEALLOCMAXPS ALLOCLOCALITYPOLICY
 		DEFAULTCLASSLIST COMPUTEHOSTS MINADMINSTIME MACHINECONFIGFILE METAMAXTASKS DIRECTORYSERVER EVENTSERVER QUEUECFG`)
+	// The rest are Moab's alone.
+	add(NotNeeded, "lanai keeps its state and its history in state_dir", "USEDATABASE JOBCPURGETIME STATPROCMAX STATTIMEMAX RECORDEVENTLIST")
+	add(NotNeeded, "lanai has no fixed-size tables", "MAXJOB MAXNODE MAXRSVPERNODE CLIENTMAXCONNECTIONS THREADPOOLSIZE")
+	add(Unsupported, "give each account a share, and see users_within in [fairshare]", "FSTREE FSTREEISREQUIRED FSTREETIERMULTIPLIER")
+	add(Unsupported, "set defaults on the queue in qmgr, or in a submit filter", "JOBCFG JOBMATCHCFG SUBMITFILTER SERVERSUBMITFILTER")
+	add(Unsupported, "lanai does not power or provision nodes", "NODEIDLEPOWERTHRESHOLD MAXGREENSTANDBYPOOLSIZE AGGREGATENODEACTIONS IMAGECFG")
+	add(Unsupported, noEquivalent, "GEVENTCFG GRESCFG IDCFG RSVPROFILE JOBPRIOEXCEPTIONS JOBREJECTPOLICY JOBACTIONONNODEFAILURE REMAPCLASS REMAPCLASSLIST")
 	return all
 }()
 
@@ -68,8 +75,6 @@ func withoutEquivalent(name, value string, n *Note) bool {
 		r, known = reasons["AMCFG"], true
 	case name == "JOBNODEMATCHPOLICY" && strings.Contains(value, "EXACTPROC"):
 		r = reason{Unsupported, "a node with more cores than ppn may be used"}
-	case name == "SCHEDCFG" && strings.Contains(value, "MODE=") && !strings.Contains(value, "MODE=NORMAL"):
-		r = reasonForMode
 	}
 	if r.verdict == Unsupported && slices.Contains([]string{"FALSE", "OFF", "NONE", "TYPE=NONE"}, value) {
 		r = reason{NotNeeded, "it turns off something that lanai does not do"}

@@ -31,6 +31,8 @@ type Note struct {
 	Verdict Verdict
 	Keys    []string // those of lanai that it became
 	Details []string
+
+	ofMoab bool // the line is from a moab.cfg
 }
 
 func (n *Note) say(format string, args ...any) {

@@ -98,7 +98,7 @@ func (t *table) choose(key, value string, options map[string]equivalent, n *Note
 		n.unsupported("expected one of %s", strings.Join(slices.Sorted(maps.Keys(options)), ", "))
 		return
 	}
-	if option.differs != "" {
+	if option.differs != "" && (!n.ofMoab || option != preemptPolicies["CANCEL"]) { // Moab knows that word
 		n.differs("%s", option.differs)
 	}
 	t.set(key, conf.Quote(option.word), n)
@@ -139,7 +139,7 @@ func logins(key string) func(*converter, string, *Note) {
 		} else if slices.Contains(list, "all") {
 			n.say(`Maui takes "all" for a login; write "*" for everyone`)
 		}
-		c.out.table("admin", "").set(key, tomlList(list), n)
+		c.out.table("admin", "").setList(key, list, n)
 	}
 }
 
@@ -185,7 +185,7 @@ func (c *converter) parameter(s statement, n *Note) bool {
 
 func parameterNames() []string {
 	names := slices.Concat(slices.Collect(maps.Keys(parameters)), slices.Collect(maps.Keys(credentialKinds)),
-		slices.Collect(maps.Keys(reasons)), []string{"NODECFG", "SRCFG", "SYSCFG", "RMCFG"})
+		slices.Collect(maps.Keys(reasons)), []string{"NODECFG", "SRCFG", "SYSCFG", "RMCFG", "ADMINCFG"})
 	for _, f := range factors {
 		names = append(names, f.stem+"WEIGHT", f.stem+"CAP")
 	}
@@ -196,7 +196,7 @@ func parameterNames() []string {
 func (c *converter) resourceManager(name, value string, n *Note) {
 	switch name {
 	case "TYPE":
-		if n.notNeeded("lanai always talks to Torque"); !strings.HasPrefix(strings.ToUpper(value), "PBS") {
+		if n.notNeeded("lanai always talks to Torque"); !isTorque(value) {
 			n.unsupported("lanai works with Torque only")
 		}
 	case "HOST", "SERVER":

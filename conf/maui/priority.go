@@ -81,7 +81,9 @@ func (c *converter) fairsharePolicy(value string, n *Note) {
 	policy, isRatio := strings.CutSuffix(n.keyword(value), "%")
 	switch policy {
 	case "PSDEDICATED", "PESDEDICATED", "PSUTILIZED":
-		n.differs("Maui does not know this name and left fairshare off, while lanai turns it on")
+		n.mauiMisread("Maui does not know this name and left fairshare off, while lanai turns it on")
+	case "PDEDICATEDPS", "SDEDICATEDPES":
+		n.differs("lanai does not weigh usage by the speed of nodes")
 	case "DEDICATEDPS", "DEDICATEDPES", "UTILIZEDPS", "TRUE", "ON", "YES":
 	default:
 		n.notNeeded("it leaves fairshare off in Maui")

@@ -125,7 +125,6 @@ func (s *standingReservation) when() error {
 		s.ignore("lanai reads it only with PERIOD=WEEK", "WSTARTTIME", "WENDTIME")
 		return s.daily()
 	case "WEEK", "WEEKLY":
-		s.ignore("Maui ignores it with PERIOD=WEEK", "DAYS", "STARTTIME", "ENDTIME")
 		return s.weekly()
 	case "INFINITY", "INFINITE":
 		s.ignore("the reservation never ends", "DAYS", "STARTTIME", "ENDTIME", "WSTARTTIME", "WENDTIME")
@@ -165,17 +164,21 @@ func (s *standingReservation) daily() error {
 
 func (s *standingReservation) weekly() error {
 	const week = 7 * sched.Day
-	start, startErr := s.time("WSTARTTIME", 0)
-	end, endErr := s.time("WENDTIME", week)
+	startName, endName := s.weekBounds()
+	s.ignore("Maui ignores it with PERIOD=WEEK", slices.DeleteFunc([]string{"DAYS", "STARTTIME", "ENDTIME"}, func(name string) bool {
+		return name == startName || name == endName
+	})...)
+	start, startErr := s.time(startName, 0)
+	end, endErr := s.time(endName, week)
 	if err := cmp.Or(startErr, endErr); err != nil {
 		return err
 	}
 	if end = cmp.Or(end, week); end <= start {
 		end += week
 	}
-	s.set("days", tomlList([]string{dayName(time.Weekday(start / sched.Day % 7))}), "PERIOD", "WSTARTTIME")
-	s.set("start", tomlClock(start%sched.Day), "PERIOD", "WSTARTTIME")
-	s.set("duration", tomlDuration(end-start), "PERIOD", "WENDTIME")
+	s.set("days", tomlList([]string{dayName(time.Weekday(start / sched.Day % 7))}), "PERIOD", startName)
+	s.set("start", tomlClock(start%sched.Day), "PERIOD", startName)
+	s.set("duration", tomlDuration(end-start), "PERIOD", endName)
 	return nil
 }
 
@@ -254,13 +257,16 @@ func (s *standingReservation) howMuch(hostCount int) error {
 	if task.Cores > 0 {
 		s.set("cores", tomlInteger(task.Cores*perNode), "RESOURCES")
 	}
+	if task.GPUs > 0 {
+		s.set("gpus", tomlInteger(task.GPUs*perNode), "RESOURCES")
+	}
 	if task.Memory > 0 {
 		s.set("memory", tomlMegabytes(int64(task.Memory/sched.MB)*perNode), "RESOURCES")
 	}
 	return nil
 }
 
-var resourcePattern = regexp.MustCompile(`^(PROCS?|MEM|SWAP|DISK)[:=] ?(\d{1,9}|-1|\[?ALL\]?)([MG]?)B?$`)
+var resourcePattern = regexp.MustCompile(`^(PROCS?|GPUS?|MEM|SWAP|DISK)[:=] ?(\d{1,9}|-1|\[?ALL\]?)([MG]?)B?$`)
 
 // parseResources reads a task such as PROCS:4;MEM:2048. Zero means a whole node.
 func parseResources(text string) (task sched.Resources, err error) {
@@ -275,6 +281,10 @@ func parseResources(text string) (task sched.Resources, err error) {
 			return sched.Resources{}, nil
 		case strings.HasPrefix(match[1], "PROC"):
 			task.Cores = int64(n)
+		case all && strings.HasPrefix(match[1], "GPU"):
+			return task, fmt.Errorf("%.40q needs a count", item)
+		case strings.HasPrefix(match[1], "GPU"):
+			task.GPUs = int64(n)
 		case match[1] == "MEM" && match[3] == "G":
 			task.Memory = sched.Bytes(n) * sched.GB
 		case match[1] == "MEM":

@@ -128,7 +128,9 @@ type attribute struct {
 	spaced             bool // with blanks that make Maui misread it
 }
 
-var attributePattern = regexp.MustCompile(`([^ =\[]+)(?:\[([^\]]*)\])?(?: = |\+?= ?| =)('[^']*'|"[^"]*"|(?:[^ ,]|, ?)*)|[^ ]+`)
+// attributePattern lets a value have quoted parts, as Moab's Action="notify -f y" does. A
+// comment sign may have cut such a part short, and then it runs to the end of the line.
+var attributePattern = regexp.MustCompile(`([^ =\[]+)(?:\[([^\]]*)\])?(?: = |\+?= ?| =)('[^']*'|"[^"]*"|(?:'[^']*'|"[^"]*"|="[^"]*$|[^ ,]|, ?)*)|[^ ]+`)
 
 // nextAttribute is a word that starts another attribute, after "PLIST= " or "MAXJOB=2, ".
 var nextAttribute = regexp.MustCompile(`([=,]) ([A-Za-z.]+(?:\[[^\]]*\])? ?=)`)
