@@ -4,6 +4,7 @@
 x-hosts: &hosts
   - head:${SUBNET}.10
   - lanai:${SUBNET}.11
+  - login:${SUBNET}.12
   - gpu1:${SUBNET}.21
   - gpu2:${SUBNET}.22
   - cpu1:${SUBNET}.23
@@ -45,6 +46,12 @@ services:
       - socket:/run/lanai
       - state:/var/lib/lanai
     depends_on: {head: {condition: service_healthy}}
+
+  login:
+    <<: *node
+    command: login ${TORQUE_HOME}
+    hostname: login
+    networks: {cluster: {ipv4_address: "${SUBNET}.12"}}
 
   gpu1:
     <<: *node
