@@ -34,7 +34,7 @@ var mayImport = map[string]string{
 
 	"sched/torque/*": "sched/rm sched/torque/request",
 	"sched/torque":   "sched/torque/* sched/rm sched/gpu pbsproto conf",
-	"sched/sim":      "sched/planner sched/fairshare sched/torque/accounting conf",
+	"sched/sim":      "sched/planner sched/fairshare sched/torque/accounting sched/torque/request conf",
 
 	"sched/daemon/*": "sched/rm sched/fairshare sched/store",
 	"sched/daemon":   "sched/daemon/* sched/rm sched/planner sched/fairshare sched/gpu sched/store conf",

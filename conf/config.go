@@ -34,8 +34,9 @@ type Config struct {
 	// Warnings name settings that are valid, but that have no effect because of another.
 	Warnings []string
 
-	nodes   nodeRules
-	written *entry
+	nodes    nodeRules
+	requests requestSettings
+	written  *entry
 }
 
 // Torque says how to reach pbs_server and what to do there besides starting jobs.
@@ -87,6 +88,7 @@ func Default() *Config {
 		},
 		Policy:         policy,
 		AvoidStrayGPUs: true,
+		requests:       requestSettings{exactNodes: true},
 		written:        newTable("", 0),
 	}
 }

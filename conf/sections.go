@@ -69,6 +69,7 @@ func (c *Config) fields() []field {
 			bind("mode", &p.Preemption.Mode, choice(sched.PreemptOff, sched.PreemptRequeue, sched.PreemptCancel, sched.PreemptSuspend)),
 			bind("min_run_time", &p.Preemption.MinRunTime, duration(0, sched.Endless)),
 		),
+		section("requests", c.requests.fields()...),
 		namedResources(&p.Cluster),
 		collection("node", `[node."n[001-016]"]`, c.nodes.read),
 		collection("reservation", "[reservation.NAME]", c.readReservation),

@@ -21,7 +21,8 @@ func newCheckCommand() *cobra.Command {
 		Short: "Check the configuration and the cluster, and say how to mend each fault",
 		Long: `Check the configuration, the keys and the permissions of lanai's files. Then,
 unless --offline, check Torque: rights, settings, nodes, GPUs, queues and waiting
-jobs, and that no other scheduler runs. Nothing is changed.
+jobs, and that no other scheduler runs. Count the jobs of the last 90 days that a
+word of their request would now block. Nothing is changed.
 
 Run it as the user that lanai runs as. The exit status is 1 if there is a fault,
 and 0 if there are only warnings.`,

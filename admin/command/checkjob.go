@@ -71,6 +71,8 @@ type checkedJob struct {
 	report.Job
 	FullID      string             `json:"full_id"`
 	Request     sched.Request      `json:"request"`
+	Signal      string             `json:"signal,omitempty"`
+	Notes       []string           `json:"notes,omitempty"` // on the words of its request
 	Rerunnable  bool               `json:"rerunnable"`
 	Queued      sched.Duration     `json:"queued_for"`
 	Eligible    sched.Duration     `json:"eligible_for"`
@@ -195,7 +197,10 @@ func (r *request) checkUnfinished(j *sched.Job) *checkedJob {
 	checked, d := r.checkBasics(j), r.view.JobDetail(j)
 	checked.FullID, checked.Holds, checked.TorqueHolds = cmp.Or(d.FullID, j.ID), d.Holds, d.TorqueHolds
 	checked.StartCount, checked.CPUTime, checked.MemoryUsed = d.StartCount, d.CPUTime, d.MemoryUsed
-	checked.GPUDevices = r.rows.GPUsOf(j)
+	checked.GPUDevices, checked.Notes = r.rows.GPUsOf(j), d.Terms.Notes
+	if signal := d.Terms.Signal; signal.Name != "" {
+		checked.Signal = signal.Name + ", " + signal.Before.String() + " before its walltime ends"
+	}
 	return checked
 }
 

@@ -164,7 +164,15 @@ func (j *checkedJob) requestText(p *printer) {
 	also("HostList", units.HostRanges(j.Request.Hosts))
 	also("Excluded Hosts", units.HostRanges(j.Request.AvoidHosts))
 	also("Required Reservation", j.Request.Reservation)
+	if j.Request.AnyReservation {
+		also("Required Reservation", "any that admits it")
+	}
+	also("Partitions", strings.Join(j.Request.Partitions, " or "))
 	also("NodeAccess", string(j.Request.Access))
+	also("Signal", j.Signal)
+	for _, note := range j.Notes {
+		also("Note", note)
+	}
 }
 
 func (j *checkedJob) holdsAndPriorityText(p *printer, verbose bool) {

@@ -126,8 +126,8 @@ var withheld = []struct {
 	{anyTorque, "-l qos=other", "other"},
 	{anyTorque, "-l advres=absent.0", "absent"},
 	{anyTorque, "-l partition=absent", "partition"},
-	{anyTorque, "-l deadline=1:00:00", "deadline"},
-	{anyTorque, "-W x=QUEUEJOB:FALSE", "(?i)queuejob"},
+	{anyTorque, "-l reqattr=matlab", "reqattr"},
+	{anyTorque, "-W x=GPUMODLE:a100", "GPUMODLE"},
 	{torque6, "-L tasks=1:lprocs=all:place=node", "lprocs"},
 }
 

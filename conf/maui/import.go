@@ -212,10 +212,10 @@ func (c *converter) attributeReader(name, index string) func(attribute, *Note) {
 func (c *converter) differences() []string {
 	list := []string{
 		"GPUs are scheduled, limited and charged.",
-		"nodes=N means N different hosts, as with JOBNODEMATCHPOLICY EXACTNODE; procs=N asks for cores anywhere.",
+		"nodes=N:ppn=M means N different hosts wherever the cluster has that many; without EXACTNODE, Maui could use fewer.",
 		"No job is deferred: it waits, with a reason in checkjob and qstat -s, and goes on ageing unless it can never run.",
 		"A job with no walltime is endless, and does not start in front of a reservation.",
-		"Requests that Maui ignored, such as -l qos=, advres= and gres=, are honoured or block the job.",
+		"Requests that Maui ignored, such as -l qos=, advres= and gres=, are honoured; lanai check counts the past jobs that a word would now block (requests.ignore).",
 		`Users have no showq or checkjob on login and compute nodes until you run "lanai init --client HEAD" on each, and here the "lanai admit" line that it prints.`,
 	}
 	if c.moab {

@@ -28,7 +28,6 @@ var reasons = func() map[string]reason {
 	add(NotNeeded, "lanai never defers a job", "DEFERTIME DEFERCOUNT DEFERSTARTCOUNT RESERVATIONRETRYTIME")
 	add(NotNeeded, "lanai has no fixed-size tables; RESERVATIONDEPTH is the one about backfill", "RESDEPTH")
 	add(NotNeeded, "lanai always allows these", "ENABLEMULTIREQJOBS ENABLEMULTINODEJOBS")
-	add(NotNeeded, "nodes=N always means N different hosts", "JOBNODEMATCHPOLICY")
 	add(NotNeeded, "lanai follows Torque's state in every cycle",
 		`JOBAGGREGATIONTIME JOBPURGETIME JOBSYNCTIME JOBMAXSTARTTIME NODEPURGETIME NODESYNCTIME NODEPOLLFREQUENCY
 		NODEDOWNSTATEDELAYTIME APIFAILURETHRESHHOLD MAXSLEEPITERATION MAXJOBPERITERATION MINDISPATCHTIME DEFAULTDOMAIN`)
@@ -73,8 +72,6 @@ func withoutEquivalent(name, value string, n *Note) bool {
 		r, known = reason{NotNeeded, "it is for Maui's simulator; see lanai simulate"}, true
 	case strings.HasPrefix(name, "BANK"):
 		r, known = reasons["AMCFG"], true
-	case name == "JOBNODEMATCHPOLICY" && strings.Contains(value, "EXACTPROC"):
-		r = reason{Unsupported, "a node with more cores than ppn may be used"}
 	}
 	if r.verdict == Unsupported && slices.Contains([]string{"FALSE", "OFF", "NONE", "TYPE=NONE"}, value) {
 		r = reason{NotNeeded, "it turns off something that lanai does not do"}

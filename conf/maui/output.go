@@ -110,6 +110,7 @@ var sections = []struct{ name, comment string }{
 	{"backfill", ""},
 	{"placement", ""},
 	{"preemption", ""},
+	{"requests", ""},
 	{"resources", "Resources of the whole cluster, such as licences."},
 	{"node", ""},
 	{"user", `"*" stands for each one that has no value of its own, as DEFAULT did.`},

@@ -39,10 +39,11 @@ var parameters = map[string]func(c *converter, value string, n *Note){
 	"NODEMAXLOAD": func(c *converter, value string, n *Note) {
 		c.node("DEFAULT", attribute{name: "MAXLOAD", value: value}, n)
 	},
-	"NODESETPOLICY":    deferred("NODESETPOLICY"),
-	"NODESETATTRIBUTE": deferred("NODESETATTRIBUTE"),
-	"NODESETLIST":      deferred("NODESETLIST"),
-	"NODESETDELAY":     deferred("NODESETDELAY"),
+	"JOBNODEMATCHPOLICY": deferred("JOBNODEMATCHPOLICY"),
+	"NODESETPOLICY":      deferred("NODESETPOLICY"),
+	"NODESETATTRIBUTE":   deferred("NODESETATTRIBUTE"),
+	"NODESETLIST":        deferred("NODESETLIST"),
+	"NODESETDELAY":       deferred("NODESETDELAY"),
 
 	"PREEMPTPOLICY": choiceKey("preemption", "mode", preemptPolicies),
 
@@ -218,6 +219,7 @@ func (c *converter) finishLines() {
 	c.finishNegativePriority()
 	c.finishPromises()
 	c.finishNodeSets()
+	c.finishRequests()
 	c.finishNodePriority()
 	c.finishOldLimits()
 }

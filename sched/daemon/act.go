@@ -25,12 +25,15 @@ func (d *Daemon) act(snapshot *sched.Snapshot, plan *planner.Plan) {
 
 	// 2. Set the whole plan aside if any of it may not be carried out. Its promises and
 	// preemptions count on its starts.
-	switch paused := d.state.progress.Paused; {
+	switch {
 	case d.correctForClockJump():
 		return // the plan may have taken every job to be past its walltime
 	case d.options.Monitor:
 		d.wanted = d.wanted.after(plan, d.Now(), d.log)
 		return
+	}
+	d.sendSignals(snapshot) // walltimes run out whether or not jobs are being started
+	switch paused := d.state.progress.Paused; {
 	case len(d.forced.ready) > 0:
 		d.startForced(snapshot)
 		return

@@ -76,6 +76,9 @@ type Daemon struct {
 	foreign  foreignWatch
 	idleGPUs idleGPUSampler
 	pruner   pruner
+
+	dependencies dependencies
+	signals      pendingSignals
 }
 
 // Open takes the state folder and connects to the resource manager, until Close.
@@ -103,7 +106,8 @@ func Open(ctx context.Context, o Options) (*Daemon, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	manager.AvoidStrayGPUs(o.Config.AvoidStrayGPUs)
-	d := &Daemon{options: o, log: o.Log, store: db, manager: manager, config: o.Config, cluster: &rm.Cluster{}}
+	manager.SetRequestPolicy(o.Config.RequestPolicy())
+	d := &Daemon{options: o, log: o.Log, store: db, manager: manager, config: o.Config, cluster: &rm.Cluster{}, signals: pendingSignals{}}
 	if err := d.assemble(ctx, stored); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}

@@ -29,6 +29,7 @@ func (d *Daemon) cycle(ctx context.Context) {
 	if ctx.Err() != nil || d.stopping {
 		return
 	}
+	d.reviewDependencies(ctx)
 	took.Observe = watch.lap()
 
 	// 3. Plan. This is done even after a failed read, from the last good one, so that
@@ -92,7 +93,7 @@ func (d *Daemon) plan() (*sched.Snapshot, *planner.Plan) {
 	}
 	snapshot := d.overlay.snapshot(decisions{
 		cluster: d.cluster, now: d.clock.time(), steady: d.clock.steady(),
-		state: d.state, meter: d.meter, backoff: d.backoff, actions: d.actions,
+		state: d.state, meter: d.meter, backoff: d.backoff, actions: d.actions, unmet: d.dependencies.unmet,
 	})
 	return snapshot, d.planner.Plan(snapshot, d.meter.Ledger(snapshot.Now))
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"time"
@@ -21,6 +22,7 @@ type decisions struct {
 	meter   *meter.Meter
 	backoff *backoff.Tracker
 	actions *pendingActions
+	unmet   map[string]sched.Reason // dependencies, by job
 }
 
 // overlay makes the planner's snapshot: the cluster as read, with a changed copy of
@@ -97,7 +99,7 @@ func (o *overlay) replaceJobs(jobs []*sched.Job, d *decisions) {
 	used, version := 0, d.state.controlsVersion
 	for i, j := range jobs {
 		// This is true of most jobs in a long queue, and lets them pass with little work.
-		onlyControls := j.State == sched.Waiting && !d.backoff.Concerns(j)
+		onlyControls := j.State == sched.Waiting && !d.backoff.Concerns(j) && d.unmet[j.ID].Cause == ""
 		if j.State != sched.Waiting {
 			j = d.meter.AsStarted(j)
 			jobs[i] = j
@@ -164,7 +166,7 @@ func (d *decisions) fieldsOf(j *sched.Job) jobFields {
 		hold := control.Holds[0]
 		f.blocked = sched.Reason{Cause: sched.Held, Text: fmt.Sprintf("%s hold, set in lanai by %s", hold.Kind, hold.By)}
 	} else if f.blocked.Cause == "" {
-		f.blocked = backedOff
+		f.blocked = cmp.Or(d.unmet[j.ID], backedOff)
 	}
 	return f
 }

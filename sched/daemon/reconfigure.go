@@ -47,6 +47,7 @@ func (d *Daemon) Configure(ctx context.Context, actor, key, value string) error 
 func (d *Daemon) adopt(next *conf.Config) {
 	d.config, d.planner, d.overlay = next, planner.New(next.Policy), newOverlay(next)
 	d.manager.AvoidStrayGPUs(next.AvoidStrayGPUs)
+	d.manager.SetRequestPolicy(next.RequestPolicy())
 	d.meter.SetTerms(d.meterTerms())
 	d.regroupUsage()
 	d.triggers.read(0)

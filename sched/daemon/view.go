@@ -70,6 +70,7 @@ type Counters struct {
 type JobDetail struct {
 	FullID       string
 	Asked        string // the request, in qsub's words
+	Terms        rm.Terms
 	TorqueState  string // the letter that qstat shows
 	TorqueHolds  string // Hold_Types, such as "us"; empty for none
 	Holds        []store.Hold
@@ -174,7 +175,7 @@ func (v *View) JobDetail(j *sched.Job) JobDetail {
 		return detail
 	}
 	detail.TorqueState, detail.TorqueHolds, detail.Comment = read.NativeState, read.NativeHolds, read.Comment
-	detail.Asked = read.Asked
+	detail.Asked, detail.Terms = read.Asked, read.Terms
 	detail.StartCount, detail.CPUTime, detail.MemoryUsed = read.StartCount, read.Used.CPU, read.Used.Memory
 	for _, g := range read.GPUs {
 		if detail.GPUs == nil {

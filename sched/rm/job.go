@@ -10,6 +10,7 @@ import (
 // Job is a job as the planner sees it, with what else the server says of it.
 type Job struct {
 	*sched.Job
+	Terms
 	NativeState string // in the server's own words, for people to read
 	NativeHolds string // likewise; empty if the server has no hold on it
 	Comment     string

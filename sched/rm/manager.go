@@ -31,6 +31,8 @@ type Manager interface {
 	Watch(ctx context.Context, logGrew, changed func())
 	// AvoidStrayGPUs says whether a free GPU on which some process runs is kept from jobs.
 	AvoidStrayGPUs(avoid bool)
+	// SetRequestPolicy says how jobs' requests are read, from the next read on.
+	SetRequestPolicy(p sched.RequestPolicy)
 
 	// Start begins the starts and returns at once. Each has one Result, and the channel
 	// closes after the last. Until its Result, reads show a job as running.
@@ -47,6 +49,8 @@ type Manager interface {
 	Check(action Action, j *sched.Job) error
 	// Do takes an action on a job. The owner of a cancelled job is told why.
 	Do(ctx context.Context, action Action, id, why string) error
+	// Signal sends a running job the signal that its Terms name.
+	Signal(ctx context.Context, id, name string) error
 	// SetComment stores Comment(text) with a job, for its owner to read. An empty text removes it.
 	SetComment(ctx context.Context, id, text string) error
 	// SetOffline drains a node, or puts it back in service.

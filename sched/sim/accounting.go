@@ -16,11 +16,12 @@ import (
 // torqueLog reads the accounting log of a pbs_server.
 type torqueLog struct {
 	*collector
-	decoder accounting.Decoder
-	places  []place // of the lines that the decoder has yet to give back
-	runs    accounting.Runs
-	ran     map[string]lastRun // by job ID
-	cores   map[string]int64   // by host: one more than the highest slot seen
+	decoder  accounting.Decoder
+	places   []place // of the lines that the decoder has yet to give back
+	runs     accounting.Runs
+	ran      map[string]lastRun        // by job ID
+	requests map[string]*loggedRequest // by their text
+	cores    map[string]int64          // by host: one more than the highest slot seen
 }
 
 // lastRun is where and when a job really ran.
@@ -31,7 +32,7 @@ type lastRun struct {
 }
 
 func newTorqueLog(c *collector) *torqueLog {
-	return &torqueLog{collector: c, decoder: accounting.Decoder{Zone: time.UTC}, ran: map[string]lastRun{}, cores: map[string]int64{}}
+	return &torqueLog{collector: c, decoder: accounting.Decoder{Zone: time.UTC}, ran: map[string]lastRun{}, cores: map[string]int64{}, requests: map[string]*loggedRequest{}}
 }
 
 func (*torqueLog) name() string { return "Torque accounting" }
@@ -86,7 +87,12 @@ func (t *torqueLog) addRun(run accounting.Run, at place) error {
 	j.State, j.Started, j.Placement = sched.Waiting, 0, nil
 	// A job that was run again became eligible again, after the start that is logged.
 	j.Eligible = min(j.Eligible, max(run.Job.Started, j.Submitted))
-	j.Request.Reservation = "" // the log does not say what was reserved
+	j.Request.Reservation, j.Request.AnyReservation = "", false // the log does not say what was reserved
+	text := run.Spec.String()
+	if t.requests[text] == nil {
+		t.requests[text] = &loggedRequest{run.Spec}
+	}
+	j.logged = t.requests[text]
 	earlier, again := t.ran[j.ID]
 	if again {
 		t.leaveOut("an earlier run of a job that ran again", at)
@@ -161,7 +167,7 @@ func learnFromRequest(r *sched.Request, ran sched.Placement, hosts map[string]*s
 		}
 		properties = append(properties, part.Properties...)
 	}
-	r.NodeSets, r.GPUMemory = nil, 0
+	r.NodeSets, r.Partitions, r.GPUMemory = nil, nil, 0
 	for _, slot := range ran {
 		n := hosts[slot.Node]
 		for _, p := range properties {

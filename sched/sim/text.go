@@ -16,6 +16,7 @@ import (
 const (
 	sharesShown   = 8
 	refusalsShown = 5
+	wordsShown    = 10
 )
 
 // WriteText writes the report as a table with a column for each run.
@@ -123,6 +124,12 @@ func (x *Run) remarks() []string {
 	}
 	if more := len(x.Refusals) - refusalsShown; more > 0 {
 		lines = append(lines, fmt.Sprintf("%s: %s; --json and --schedule list all", x.Config, units.Count(more, "more reason")))
+	}
+	for _, w := range x.BlockedWords[:min(len(x.BlockedWords), wordsShown)] {
+		lines = append(lines, fmt.Sprintf("%s: the word %s would block %s (first: %s); requests.ignore lifts that", x.Config, w.Word, units.Count(w.Jobs, "job"), w.First))
+	}
+	if more := len(x.BlockedWords) - wordsShown; more > 0 {
+		lines = append(lines, fmt.Sprintf("%s: %s; --json lists all", x.Config, units.Count(more, "more word")))
 	}
 	for _, warning := range x.Warnings {
 		lines = append(lines, x.Config+": "+warning)

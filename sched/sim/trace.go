@@ -14,6 +14,8 @@ import (
 type Job struct {
 	sched.Job
 	Run sched.Duration // how long it runs once started
+
+	logged *loggedRequest // nil unless it comes from an accounting log
 }
 
 // Trace is a workload and the cluster that it runs on.

@@ -7,6 +7,7 @@ import (
 
 	"lanai/conf"
 	"lanai/sched"
+	"lanai/sched/torque/request"
 )
 
 // Variant is a configuration to try.
@@ -20,7 +21,9 @@ type Run struct {
 	Config string `json:"config"`
 	*Result
 	Refusals []Refusal `json:"refusals"` // the commonest first
-	Warnings []string  `json:"warnings"`
+	// BlockedWords counts, by word, the jobs of an accounting log whose request would be blocked.
+	BlockedWords []request.WordCount `json:"blocked_words"`
+	Warnings     []string            `json:"warnings"`
 }
 
 // Refusal counts the jobs that cannot run for one reason.
@@ -38,12 +41,13 @@ func (v Variant) Replay(ctx context.Context, trace *Trace, options Options) (*Ru
 		v.Config.ApplyNode(&configured)
 		nodes[i] = &configured
 	}
-	result, err := Replay(ctx, trace.Jobs, nodes, v.Config.Policy, options)
+	jobs, blocked := reread(trace, v.Config.RequestPolicy())
+	result, err := Replay(ctx, jobs, nodes, v.Config.Policy, options)
 	if err != nil {
 		return nil, err
 	}
 	warnings := append(append([]string{}, v.Config.Warnings...), v.Config.UnknownHosts(nodes)...)
-	return &Run{Config: v.Name, Result: result, Refusals: refusals(result.Outcomes), Warnings: warnings}, nil
+	return &Run{Config: v.Name, Result: result, Refusals: refusals(result.Outcomes), BlockedWords: blocked.Words(), Warnings: warnings}, nil
 }
 
 func refusals(outcomes []Outcome) []Refusal {

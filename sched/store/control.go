@@ -30,6 +30,8 @@ type Control struct {
 	Released  sched.Time     `json:"released,omitempty"` // when its last hold was lifted
 	Override  sched.Override `json:"override,omitzero"`
 	Resume    bool           `json:"resume,omitempty"` // suspended by preemption, so lanai resumes it
+	// Signalled is the start of the run that has been sent the signal that it asked for.
+	Signalled sched.Time `json:"signalled,omitempty"`
 
 	// Parked is since when the job has been unable to compete for nodes, or 0.
 	Parked sched.Time `json:"parked,omitempty"`
@@ -48,7 +50,7 @@ type Asked struct {
 
 // IsZero reports whether there is nothing to remember.
 func (c Control) IsZero() bool {
-	return len(c.Holds) == 0 && c.Released == 0 && c.Override == sched.Override{} && !c.Resume && c.Parked == 0 && c.Eligible == 0
+	return len(c.Holds) == 0 && c.Released == 0 && c.Override == sched.Override{} && !c.Resume && c.Parked == 0 && c.Eligible == 0 && c.Signalled == 0
 }
 
 // Has reports whether the job is under a hold of that kind.

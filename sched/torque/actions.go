@@ -141,6 +141,13 @@ func (d *Driver) Resume(ctx context.Context, id string) error {
 	})
 }
 
+// Signal sends a signal to a running job's processes.
+func (d *Driver) Signal(ctx context.Context, id, name string) error {
+	return d.actIf(ctx, id, func(s *jobStatus) error { return s.mustBe(sched.Running) }, func(client *pbsproto.Client) error {
+		return client.SignalJob(ctx, id, name)
+	})
+}
+
 // SetComment sets the comment that qstat shows, or with "" removes it. The text
 // is stored as rm.Comment(text).
 func (d *Driver) SetComment(ctx context.Context, id, text string) error {

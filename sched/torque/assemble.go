@@ -56,7 +56,7 @@ func (p *assembler) shownJob(id string) *Job {
 func (r *Reader) assemble(s driverStateCopy) *Cluster {
 	now := r.options.Now()
 	c := &Cluster{
-		Time: now, Server: readServer(r.server), site: r.site, quirks: quirksOf(r.info.Version),
+		Time: now, Server: readServer(r.server), site: r.site, defaults: r.defaults, quirks: quirksOf(r.info.Version),
 		Queues: r.assembleQueues(), Settled: r.settled(s.pending, now),
 	}
 	c.hidesSlotLimits = !c.quirks.showsSlotLimits && !holdsBeyondSlotLimits(r.server)

@@ -33,6 +33,7 @@ type Cluster struct {
 	nodeIndex  map[string]int
 	nodeReadAt []time.Time
 	site       *request.Site
+	defaults   map[string]request.Defaults // by queue
 	quirks     quirks
 	// hidesSlotLimits is set if the server neither shows arrays' slot limits nor holds the elements beyond them.
 	hidesSlotLimits bool

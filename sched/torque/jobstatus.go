@@ -246,7 +246,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 	finished := s.letter == "C"
 	j := &Job{
 		RMJob: rm.Job{
-			Job: core, NativeState: s.letter, NativeHolds: s.holds, Comment: s.comment, Asked: a.text,
+			Job: core, Terms: a.Terms, NativeState: s.letter, NativeHolds: s.holds, Comment: s.comment, Asked: a.text,
 			Prologue: s.prologue, Interactive: s.interactive, StartCount: s.startCount, Starting: s.launching(),
 			Begun: s.session > 0, Used: s.used, Finished: finished, ExitStatus: s.exitStatus,
 		},
@@ -287,7 +287,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 func (j *Job) asked(site *request.Site) *asked {
 	return &asked{text: j.Asked, site: site, Parsed: request.Parsed{
 		Request: j.Request, QOS: j.QOS, Mode: j.GPUMode, Reset: j.resetGPUs, AllProcs: j.allProcs, ServerBooksGPUs: j.serverBooksGPUs,
-		MergedNodes: j.mergedNodes,
+		MergedNodes: j.mergedNodes, Terms: j.Terms,
 	}}
 }
 

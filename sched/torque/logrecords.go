@@ -59,7 +59,7 @@ func (c *Cluster) logRecord(r accounting.Record, now sched.Time) rm.LogRecord {
 	case r.Kind == accounting.Restarted:
 		record.Event = rm.RunRestarted
 	case r.Kind == accounting.Started, r.Kind == accounting.Ended:
-		run := r.Run(c.fit)
+		run := r.RunAt(c.loggedSite(), c.fit)
 		if run.Job.Started <= 0 || run.Hosts == "" {
 			break // it never ran
 		}

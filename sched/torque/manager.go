@@ -116,6 +116,8 @@ func (m *manager) notePlaceholder(node, what string, err error) {
 
 func (m *manager) AvoidStrayGPUs(avoid bool) { m.reader.AvoidStrays(avoid) }
 
+func (m *manager) SetRequestPolicy(p sched.RequestPolicy) { m.reader.SetRequestPolicy(p) }
+
 func (m *manager) Watch(ctx context.Context, logGrew, changed func()) {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()

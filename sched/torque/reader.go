@@ -34,7 +34,8 @@ type Reader struct {
 	options Options
 	shared  *driverState
 
-	ignoreStrays atomic.Bool
+	ignoreStrays  atomic.Bool
+	requestPolicy atomic.Pointer[sched.RequestPolicy]
 
 	info    pbsproto.Info
 	server  pbsproto.Object
@@ -119,6 +120,7 @@ func (r *Reader) markDirty(n dirtySet, ids []string) {
 // that are not known to have changed.
 func (r *Reader) observe(ctx context.Context, whole bool) (err error) {
 	began := r.options.Now()
+	r.adoptRequestPolicy()
 	restarted := r.reached && readServerLife(r.options.Home, r.server).follows(r.life)
 	if whole = whole || r.needFull || restarted || !r.reached; whole {
 		if err := r.readServer(ctx); err != nil {

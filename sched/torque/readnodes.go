@@ -26,6 +26,9 @@ func (r *Reader) readNodes(ctx context.Context) error {
 
 func (r *Reader) putNodes(nodes []pbsproto.Object) {
 	site := &request.Site{Hosts: make(map[string]request.Platform, len(nodes)), Boards: r.boards.ofHost}
+	// A MOM that is down reports nothing, so a resource that has once been seen stays known.
+	site.Policy, site.HasGPUs, site.Resources = r.site.Policy, r.site.HasGPUs, map[string]bool{}
+	maps.Copy(site.Resources, r.site.Resources)
 	r.order = make([]string, 0, len(nodes))
 	for _, o := range nodes {
 		s := r.putNode(o)
@@ -33,6 +36,10 @@ func (r *Reader) putNodes(nodes []pbsproto.Object) {
 			r.order = append(r.order, s.name)
 		}
 		site.Hosts[s.name] = s.platform
+		site.HasGPUs = site.HasGPUs || s.capacity.GPUs > 0
+		for _, named := range s.capacity.Named {
+			site.Resources[named.Name] = true
+		}
 		site.CountsDisk = site.CountsDisk || s.capacity.Disk > 0
 	}
 	for name, h := range r.nodes {
@@ -44,6 +51,9 @@ func (r *Reader) putNodes(nodes []pbsproto.Object) {
 	}
 	if r.addLayouts(site) || site.CountsDisk != r.site.CountsDisk || !maps.Equal(site.Hosts, r.site.Hosts) ||
 		!maps.EqualFunc(site.Boards, r.site.Boards, slices.Equal) {
+		r.site, r.needFull = site, true
+	}
+	if site.HasGPUs != r.site.HasGPUs || len(site.Resources) != len(r.site.Resources) {
 		r.site, r.needFull = site, true
 	}
 	clear(r.staleNodes)

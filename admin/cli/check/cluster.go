@@ -60,17 +60,21 @@ func (r *Report) Cluster(ctx context.Context, config *conf.Config, o Options) {
 	if !s.Server.Scheduling {
 		r.add(Fault, "torque", "scheduling is off, so pbs_server sends no wake-up calls", qmgr("set server scheduling = true")...)
 	}
-	r.checkAccounting(s, cmp.Or(config.Torque.Accounting, accounting.Dir(settings.Home)))
+	logs := cmp.Or(config.Torque.Accounting, accounting.Dir(settings.Home))
+	r.checkAccounting(s, logs)
 	r.checkNodes(s)
 	r.checkBoardNames(ctx, s.Nodes, info)
 	r.checkGPUs(s.Nodes)
 	r.checkQueues(s)
 	r.checkJobs(s)
+	r.checkPastJobs(ctx, s, logs)
 }
 
 func readSite(ctx context.Context, client *pbsproto.Client, home string, config *conf.Config) (s *site, err error) {
 	s = &site{config: config}
-	if s.Cluster, err = torque.NewReader(client, torque.Options{Home: home}).Read(ctx); err != nil {
+	reader := torque.NewReader(client, torque.Options{Home: home})
+	reader.SetRequestPolicy(config.RequestPolicy())
+	if s.Cluster, err = reader.Read(ctx); err != nil {
 		return nil, err
 	}
 	s.snapshot = s.ToRM().Snapshot()

@@ -5,7 +5,7 @@ INSERT INTO progress VALUES(1,'{"since":1728000000,"seen":1728003600,"log_file":
 CREATE TABLE reservations (name TEXT PRIMARY KEY, body TEXT NOT NULL);
 INSERT INTO reservations VALUES('Name28','{"name":"Name28","windows":[{"start":31,"end":32}],"nodes":["Nodes34"],"each":{"cores":36,"gpus":37,"memory":38,"swap":39,"disk":40,"named":[{"name":"Name43","count":44}]},"acl":{"users":["Users47"],"groups":["Groups49"],"accounts":["Accounts51"],"queues":["Queues53"],"qos":["QOS55"],"max_walltime":56,"by_name":true},"creator":"Creator58","standing":true}');
 CREATE TABLE controls (job TEXT PRIMARY KEY, body TEXT NOT NULL);
-INSERT INTO controls VALUES('3.head','{"submitted":61,"holds":[{"kind":"system","by":"By65","at":66}],"released":67,"override":{"rank":69,"boost":70,"qos":"QOS71","chosen_qos":"Chosen72"},"resume":true,"parked":328,"excused":{"queue":"Queue329","resources":"Resources330"},"eligible":331}');
+INSERT INTO controls VALUES('3.head','{"submitted":61,"holds":[{"kind":"system","by":"By65","at":66}],"released":67,"override":{"rank":69,"boost":70,"qos":"QOS71","chosen_qos":"Chosen72"},"resume":true,"signalled":327,"parked":328,"excused":{"queue":"Queue329","resources":"Resources330"},"eligible":331}');
 CREATE TABLE promises (only INTEGER PRIMARY KEY CHECK (only = 1), body TEXT NOT NULL);
 INSERT INTO promises VALUES(1,'[{"job":"Job11","start":12,"placement":[{"node":"Node15","held":{"cores":17,"gpus":18,"memory":19,"swap":20,"disk":21,"named":[{"name":"Name24","count":25}]}}],"request":"9223372036854775834","owner":{"user":"User321","group":"Group322","account":"Account323","queue":"Queue324","qos":"QOS325"},"give_up":326,"starved":true,"yields_to":["Job327"]}]');
 CREATE TABLE runs (job TEXT PRIMARY KEY, ended INTEGER, body TEXT NOT NULL);

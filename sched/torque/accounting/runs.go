@@ -19,7 +19,8 @@ type Run struct {
 	// it held, so it is taken to have had as many as it asked for. Started may
 	// be a second off the start_time that the server shows.
 	Job        *sched.Job
-	Hosts      string // exec_host, which also numbers the cores
+	Spec       request.Spec // the request in its owner's words
+	Hosts      string       // exec_host, which also numbers the cores
 	End        sched.Time
 	ExitStatus int64
 	Requeued   bool // it was cut short to be run again, and has no exit status
@@ -92,7 +93,10 @@ func (r *Runs) sweep(now sched.Time) {
 
 // Run reads a Started or Ended record. Its job has no placement if it never ran.
 // If fit is not nil, it cuts a placement down to what the nodes could have held.
-func (r Record) Run(fit func(sched.Placement) sched.Placement) Run {
+func (r Record) Run(fit func(sched.Placement) sched.Placement) Run { return r.RunAt(nil, fit) }
+
+// RunAt is Run, with the request read as a site reads it.
+func (r Record) RunAt(site *request.Site, fit func(sched.Placement) sched.Placement) Run {
 	if fit == nil {
 		fit = func(p sched.Placement) sched.Placement { return p }
 	}
@@ -116,7 +120,8 @@ func (r Record) Run(fit func(sched.Placement) sched.Placement) Run {
 	before, name, _ := strings.Cut(r.Fields[:facts.from], " jobname=")
 	_, account, _ := strings.Cut(before, " account=")
 	job.Name, job.Account = strings.Clone(strings.TrimSuffix(name, " ")), strings.Clone(strings.TrimSuffix(account, " "))
-	parsed, _ := request.Parse(specOf(r.Fields[facts.to:]), nil) // the job ran, so whatever can be read of it counts
+	run.Spec = specOf(r.Fields[facts.to:])
+	parsed, _ := request.Parse(run.Spec, site) // the job ran, so whatever can be read of it counts
 	job.Request, job.QOS = parsed.Request, parsed.QOS
 	job.Submitted = min(cmp.Or(job.Submitted, job.Started), latest)
 	job.Eligible = min(max(job.Eligible, job.Submitted), latest)

@@ -33,7 +33,8 @@ func (p *parser) mode(word string) error {
 
 // nodeSpec reads the value of nodes=: parts joined by +, then words after # for all of them.
 func (p *parser) nodeSpec(text string) error {
-	text, suffix, _ := strings.Cut(text, "#")
+	// A queue's default is sometimes set to "nodes=1:ppn=1", name and all.
+	text, suffix, _ := strings.Cut(strings.TrimPrefix(text, "nodes="), "#")
 	if strings.Count(text, "+") >= sched.MaxParts {
 		return fmt.Errorf("it has more than the limit of %d parts", sched.MaxParts)
 	}
@@ -55,6 +56,9 @@ func (p *parser) nodeSpec(text string) error {
 		if err != nil {
 			return err
 		}
+		if part.Host == "" && !strings.Contains(words+forAll, "ppn=") {
+			p.bareParts = append(p.bareParts, len(p.nodes))
+		}
 		p.nodes = append(p.nodes, part)
 	}
 	return nil
@@ -71,7 +75,10 @@ func (p *parser) nodePart(text string) (part sched.Part, err error) {
 			part.Task.Cores, err = parseCount(value, 1, sched.MaxTaskCount)
 		case isPair && key == "gpus":
 			part.Task.GPUs, err = parseCount(value, 0, sched.MaxTaskCount)
+		case isPair && p.ignores(key):
+			p.note("the site ignores " + clip(key))
 		case isPair:
+			p.current.word = key
 			err = fmt.Errorf("lanai cannot honour %s", quote(word))
 		case isMode(word):
 			err = add(&modes, word)
@@ -98,7 +105,7 @@ func (p *parser) nodePart(text string) (part sched.Part, err error) {
 
 // isHost tells a host from a property, which Torque's syntax does not.
 func (p *parser) isHost(word string, first bool) bool {
-	if p.site == nil {
+	if p.site == nil || p.site.Hosts == nil {
 		return first
 	}
 	_, known := p.site.Hosts[word]

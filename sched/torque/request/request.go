@@ -3,12 +3,12 @@
 package request
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"lanai/sched"
+	"lanai/sched/rm"
 )
 
 // MaxLength is the most bytes that one resource's value may have.
@@ -31,9 +31,13 @@ type Spec struct {
 // A server may add them even to a job that gives its size in another way.
 type Defaults struct{ Nodes, CPUs, Gres string }
 
-// Site is what the meaning of a request depends on. With a nil Site, only the
+// Site is what the meaning of a request depends on. Without Hosts, only the
 // first word of a part of nodes= can be a host, and arch and opsys match any node.
 type Site struct {
+	Policy    sched.RequestPolicy
+	Resources map[string]bool // the named resources that MOMs report
+	HasGPUs   bool
+
 	Hosts map[string]Platform
 	// Boards lists the nodes of each host that is divided into NUMA boards.
 	Boards map[string][]string
@@ -50,6 +54,7 @@ type Platform struct{ Arch, OS string }
 
 // Parsed is a request in the core's terms, with the few things that go elsewhere.
 type Parsed struct {
+	rm.Terms
 	Request sched.Request
 	QOS     string
 	Mode    string // of its GPUs: shared, default, exclusive_thread, exclusive_process or none
@@ -65,18 +70,23 @@ type Parsed struct {
 // Parse reads a request. The error names the first thing that cannot be honoured.
 // Even then the result holds all that could be read, and is safe to add up.
 func Parse(spec Spec, site *Site) (Parsed, error) {
-	p := parser{site: site, defaults: spec.Defaults}
+	p := parse(spec, site)
+	return p.Parsed, p.err
+}
+
+func parse(spec Spec, site *Site) *parser {
+	p := &parser{site: site, policy: policyOf(site), defaults: spec.Defaults}
 	if spec.Exclusive {
 		p.Request.Access = sched.Exclusive
 	}
 	// The server's order varies, and must not decide which fault is named.
 	byName := func(a, b Setting) int { return strings.Compare(a.Name, b.Name) }
 	for _, s := range slices.SortedStableFunc(slices.Values(spec.Resources), byName) {
-		p.read(s.Name+"=", s.Value, func(value string) error { return p.resource(s.Name, value) })
+		p.read(s.Name, s.Name+"=", s.Value, func(value string) error { return p.resource(s.Name, value) })
 	}
 	p.extensions(spec.Extension)
 	if spec.Tasks != "" {
-		p.read("", spec.Tasks, func(text string) error { return p.taskClauses(text, spec.TaskInfo) })
+		p.read("-L", "", spec.Tasks, func(text string) error { return p.taskClauses(text, spec.TaskInfo) })
 	}
 	theirs := serverPartsIn(spec.TaskInfo)
 	fixed := len(theirs) > 0
@@ -84,15 +94,16 @@ func Parse(spec Spec, site *Site) (Parsed, error) {
 		p.MergedNodes = p.mergedNodes()
 		theirs = p.foreseenParts()
 	}
-	p.fail(p.shape())
+	p.checkSignal()
+	p.fail("nodes", p.shape())
 	if err := p.size(); err != nil {
-		p.fail(err)
+		p.fail("nodes", err)
 		p.Request.Parts = []sched.Part{oneCore}
 	}
 	if site.HasCgroups() && p.err == nil {
-		p.fail(p.coverServerParts(theirs, fixed))
+		p.fail("nodes", p.coverServerParts(theirs, fixed))
 	}
-	return p.Parsed, p.err
+	return p
 }
 
 // ParseText reads a request as typed after qsub -l, such as
@@ -187,7 +198,10 @@ type parser struct {
 	Parsed
 	site     *Site
 	defaults Defaults
+	policy   sched.RequestPolicy
+	current  setting
 	err      error
+	blocking []string // see BlockingWords
 
 	nodesText                string
 	nodes, tasks             []sched.Part // from nodes= and from -L
@@ -198,22 +212,13 @@ type parser struct {
 	memory, swap, disk       amount
 	wanted                   Platform
 	gpuModel                 bool
+
+	bareParts              []int // those of nodes= that give a count of nodes and no ppn
+	exactNodes, singleTask bool
+	genericGPUs            int64 // from a gres named gpu
+	otherSize              otherSize
+	first                  firstHost
 }
 
 // amount is a size asked for the whole job, for each core, or both.
 type amount struct{ job, core sched.Bytes }
-
-func (p *parser) fail(err error) { p.err = cmp.Or(p.err, err) }
-
-// read applies one setting, and names it in any error.
-func (p *parser) read(label, value string, apply func(string) error) {
-	var err error
-	if len(value) > MaxLength {
-		err = fmt.Errorf("it is longer than the limit of %d bytes", MaxLength)
-	} else {
-		err = apply(strings.TrimSpace(value))
-	}
-	if err != nil && p.err == nil {
-		p.err = fmt.Errorf("%s%s: %w", clip(label), clip(value), err)
-	}
-}

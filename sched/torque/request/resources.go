@@ -12,28 +12,6 @@ import (
 // maxNames bounds lists that are searched item by item: resources and properties.
 const maxNames = 64
 
-var (
-	// Torque itself acts on these, or they ask for nothing.
-	notOurs = []string{
-		"cput", "pcput", "cpupercent", "nice", "prologue", "epilogue", "cpuclock", "other",
-		"energy_used", "maxmem",
-	}
-	// Moab's and Maui's bookkeeping, hints, and flags, which grant nothing here.
-	harmless = []string{
-		"sid", "sjid", "srmjid", "jobname", "jgroup", "var", "gattr", "loglevel", "rmtype", "tid",
-		"flags", "jobflags", "pref", "nallocpolicy", "retrycount", "retrycc",
-	}
-	// Torque knows these, so they are never a site's own counted resource.
-	notHonoured = []string{
-		"deadline", "depend", "geometry", "gmetric", "image", "latency", "mics", "minpreempttime",
-		"minprocspeed", "minwclimit", "nodemask", "os", "pe_mask", "procs_bitmap", "reqattr", "select",
-		"signal", "size", "spriority", "stagein", "subnode", "subnode_list", "taskdistpolicy", "taskspn",
-		"template", "termsig", "termtime", "trig", "trl", "vcores", "wcrequeue",
-	}
-
-	errNotHonoured = errors.New("lanai cannot honour this")
-)
-
 func (p *parser) resource(name, value string) (err error) {
 	switch name {
 	case "nodes":
@@ -66,11 +44,11 @@ func (p *parser) resource(name, value string) (err error) {
 	case "opsys":
 		return p.platform(value, func(host *Platform) *string { return &host.OS })
 	default:
-		if Derived(name) || slices.Contains(notOurs, name) {
+		if Derived(name) {
 			return nil
 		}
 		err = p.keyword(name, value)
-		if errors.Is(err, errNotHonoured) && isNumber(value) && !slices.Contains(notHonoured, name) && !strings.HasPrefix(name, "mpp") {
+		if errors.Is(err, errUnknown) && isNumber(value) && name != "signal" {
 			return p.named(name, value) // one that the site added to the server's extra_resc
 		}
 	}
@@ -102,18 +80,16 @@ func (p *parser) keyword(key, value string) (err error) {
 		err = raise(&p.memory.core, withUnit(value, "mb"))
 	case "ddisk":
 		err = raise(&p.disk.core, withUnit(value, "mb"))
-	case "tpn":
+	case "tpn", "taskspn":
 		p.perNode, err = parseCount(value, 1, sched.MaxTaskCount)
 	case "naccesspolicy":
 		return p.access(value)
 	case "qos":
-		p.QOS, err = oneName(value)
+		return p.qos(value)
 	case "advres":
-		p.Request.Reservation, err = oneName(value)
+		return p.reservation(value)
 	case "partition":
-		if value != "ALL" {
-			p.Request.Partition, err = oneName(value)
-		}
+		return p.partitions(value)
 	case "host", "hostlist":
 		return p.hostList(value)
 	case "excludenodes":
@@ -123,19 +99,32 @@ func (p *parser) keyword(key, value string) (err error) {
 	case "nodeset":
 		return p.nodeSet(value)
 	case "nmatchpolicy":
-		if !strings.EqualFold(value, "exactnode") {
-			return errors.New("nodes=N always means N different hosts, as with EXACTNODE; ask for procs= to have cores anywhere")
+		if p.exactNodes = strings.Contains(strings.ToLower(value), "exactnode"); !p.exactNodes {
+			p.passOver("a node with more cores than ppn may be used")
 		}
 	case "queuejob":
 		if !strings.EqualFold(value, "true") {
-			return errors.New("lanai does not cancel a job because it has to wait")
+			p.passOver("lanai does not cancel a job because it has to wait")
 		}
 	case "flags", "jobflags":
 		return p.flags(value)
+	case "signal":
+		return p.signal(value)
+	case "depend":
+		return p.depend(value)
+	case "select":
+		return p.selectChunks(value)
+	case "size", "ttc", "trl":
+		return p.taskCount(value)
+	case "mfeature":
+		return addAll(&p.first.properties, value)
+	case "mmem":
+		return p.firstHostMemory(value)
+	case "sge":
+		windows, _, _ := strings.Cut(value, ":")
+		return p.named("SGE", windows)
 	default:
-		if !slices.Contains(harmless, key) {
-			return errNotHonoured
-		}
+		return p.otherWord(key, value)
 	}
 	return err
 }
@@ -148,6 +137,9 @@ func withUnit(size, unit string) string {
 }
 
 func (p *parser) features(text string) error {
+	if text == "" {
+		return p.nodeSet("ONEOF:FEATURE")
+	}
 	if strings.Contains(text, "|") {
 		return p.oneOf(text)
 	}
@@ -174,19 +166,36 @@ func (p *parser) oneOf(text string) error {
 	return nil
 }
 
+// nodeSet reads SELECTION:ATTRIBUTE[:NAME...]. With no names, the site's node sets are meant.
 func (p *parser) nodeSet(text string) error {
 	words, err := names(text, maxNames)
 	if err != nil {
 		return err
 	}
-	if len(words) < 3 || !strings.EqualFold(words[0], "oneof") || !strings.EqualFold(words[1], "feature") {
-		return errors.New("only the form ONEOF:FEATURE:a:b is known")
+	selection := strings.ToLower(words[0])
+	if len(words) < 2 || !slices.Contains([]string{"oneof", "firstof", "anyof"}, selection) {
+		return fmt.Errorf("%w form; write ONEOF:FEATURE:a:b", errUnknown)
 	}
-	return p.oneOf(strings.Join(words[2:], "|"))
+	sets := words[2:]
+	if len(sets) == 0 {
+		sets = p.policy.NodeSets
+	}
+	switch {
+	case !strings.HasPrefix(strings.ToLower(words[1]), "feature"):
+		p.passOver("lanai groups nodes only by their features")
+		return nil
+	case len(sets) == 0:
+		p.passOver("it lists no features, and the site has no node sets")
+		return nil
+	case selection != "oneof" && len(sets) > 1:
+		p.note("read as ONEOF, so all of the job's nodes have the same one of these")
+	}
+	return p.oneOf(strings.Join(sets, "|"))
 }
 
 func (p *parser) hostList(text string) error {
-	hosts, err := names(text, sched.MaxParts)
+	// Moab marks with ^ a list of which the job need not use all, and lanai reads every list so.
+	hosts, err := names(strings.TrimSuffix(text, "^"), sched.MaxParts)
 	hosts = p.site.nodesOf(hosts)
 	if err == nil && len(p.Request.Hosts) > 0 && !slices.Equal(hosts, p.Request.Hosts) {
 		return errors.New("a job can have only one host list")
@@ -196,43 +205,64 @@ func (p *parser) hostList(text string) error {
 }
 
 func (p *parser) access(policy string) error {
+	asked := sched.Exclusive
 	switch strings.ToLower(policy) {
-	case "shared":
-	case "singleuser":
-		p.Request.Access = p.Request.Access.Stricter(sched.SameUser)
+	case "shared", "sharedonly":
+		return nil
 	case "singlejob":
-		p.Request.Access = sched.Exclusive
+	case "singletask":
+		p.singleTask = true
+	case "singleuser":
+		asked = sched.SameUser
+	case "singlegroup", "singleaccount", "singleclass", "singleqos":
+		asked = sched.SameUser
+		p.note("read as singleuser")
+	case "uniqueuser":
+		asked = sched.DistinctUsers
 	default:
-		return errors.New("the known policies are shared, singleuser and singlejob")
+		return fmt.Errorf("%w policy; write shared, singleuser, uniqueuser, singlejob or singletask", errUnknown)
 	}
+	p.Request.Access = p.Request.Access.Stricter(asked)
 	return nil
+}
+
+// reservation reads a reservation's name. With none, any that admits the job will do.
+func (p *parser) reservation(name string) (err error) {
+	if name != "" {
+		p.Request.Reservation, err = oneName(name)
+	}
+	p.Request.AnyReservation = p.Request.Reservation == ""
+	return err
 }
 
 // flags reads the flags that restrict a job. The others would grant something.
 func (p *parser) flags(text string) (err error) {
-	for flag := range strings.SplitSeq(text, ",") {
-		words := strings.Split(flag, ":")
-		if slices.ContainsFunc(words, func(w string) bool { return strings.EqualFold(w, "dedicatednode") }) {
-			p.Request.Access = sched.Exclusive
-		}
-		if at := slices.IndexFunc(words, func(w string) bool { return strings.EqualFold(w, "advres") }); at >= 0 {
-			if at+1 == len(words) {
-				return errors.New("name the reservation, as in ADVRES:name")
-			}
-			if p.Request.Reservation, err = oneName(words[at+1]); err != nil {
-				return err
+	for group := range strings.SplitSeq(text, ",") {
+		for group != "" && err == nil {
+			var flag string
+			switch flag, group, _ = strings.Cut(group, ":"); strings.ToLower(flag) {
+			case "dedicatednode":
+				err = p.access("singlejob")
+			case "nasingletask":
+				err = p.access("singletask")
+			case "advres":
+				var name string
+				name, group, _ = strings.Cut(group, ":")
+				err = p.reservation(name)
+			default:
+				p.note("the flag " + clip(flag) + " has no effect")
 			}
 		}
 	}
-	return nil
+	return err
 }
 
-// gres reads counted resources: name, name:2 or name+2, joined by %, + or commas.
+// gres reads counted resources: name, name:2, name@2 or name+2, joined by %, + or commas.
 func (p *parser) gres(text string) error {
 	for group := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == ',' || c == '%' }) {
 		items := strings.Split(group, "+")
 		for i := 0; i < len(items); i++ {
-			name, count, hasCount := strings.Cut(items[i], ":")
+			name, count, hasCount := strings.Cut(strings.Replace(items[i], "@", ":", 1), ":")
 			if !hasCount {
 				count = "1"
 				if i+1 < len(items) && isNumber(items[i+1]) {
@@ -259,6 +289,9 @@ func (p *parser) named(name, countText string) error {
 	list := p.Request.Named
 	switch at := slices.IndexFunc(list, func(n sched.Named) bool { return n.Name == name }); {
 	case count == 0:
+	case strings.EqualFold(name, "gpu") && !p.hasResource(name) && p.site != nil && p.site.HasGPUs:
+		p.genericGPUs = count // the name under which sites counted GPUs for Maui, which knew none
+	case p.dropsUnknown(p.hasResource(name), "resource", name):
 	case at >= 0:
 		list[at].Count = max(list[at].Count, count)
 	case len(list) == maxNames:
@@ -292,7 +325,7 @@ func (p *parser) jobGPUs(text string) (err error) {
 // platform keeps the job off the hosts that report another arch or opsys.
 func (p *parser) platform(want string, of func(*Platform) *string) error {
 	switch before := of(&p.wanted); {
-	case p.site == nil || *before == want:
+	case p.site == nil || p.site.Hosts == nil || *before == want:
 		return nil
 	case *before != "":
 		return errors.New("a job can ask for only one")

@@ -1,6 +1,7 @@
 package request
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -32,18 +33,37 @@ func (p *parser) shape() error {
 				return err
 			}
 		}
+		parts[i].Packed = parts[i].Packed && !p.singleTask
 	}
 	return nil
 }
 
+// packNodes lets the tasks of nodes= share hosts, where the site reads it as Maui does
+// without EXACTNODE. A part with ppn keeps its own hosts, unless the cluster has too few.
+func (p *parser) packNodes() {
+	if !p.policy.PackNodes || p.exactNodes {
+		return
+	}
+	for i := range p.nodes {
+		part := &p.nodes[i]
+		_, bare := slices.BinarySearch(p.bareParts, i)
+		part.Packed = part.Tasks > 1 && (bare || p.site.Hosts != nil && part.Tasks > int64(len(p.site.Hosts)))
+	}
+}
+
 func (p *parser) corePlan() ([]sched.Part, error) {
-	parts := p.nodes
-	filledIn := slices.Contains([]string{"1", "1:ppn=1", p.defaults.Nodes}, p.nodesText)
-	if sizedOtherwise := p.procs > 0 || len(p.tasks) > 0; sizedOtherwise && filledIn {
+	p.packNodes()
+	parts, other := p.nodes, p.otherSize.parts
+	filledIn := slices.Contains([]string{"", "1", "1:ppn=1", "nodes=1:ppn=1", p.defaults.Nodes}, p.nodesText)
+	if len(other) > 0 && (!filledIn || p.procs > 0 || len(p.tasks) > 0 || p.ncpus > 1 && !p.defaultCPUs) {
+		p.current, other = p.otherSize.from, nil
+		p.passOver("the job gives its size in another way too")
+	}
+	if sizedOtherwise := p.procs > 0 || len(p.tasks) > 0 || len(other) > 0; sizedOtherwise && filledIn {
 		for _, part := range parts {
 			p.Request.Features = append(p.Request.Features, part.Properties...)
 		}
-		parts = nil
+		parts = other
 	}
 	if len(p.tasks) > 0 {
 		if len(parts) > 0 || p.procs > 0 {
@@ -79,7 +99,7 @@ func (p *parser) spreadGPUs() error {
 	for i := range parts {
 		part := &parts[i]
 		if !ownCounts {
-			part.Task.GPUs = p.gpus
+			part.Task.GPUs = cmp.Or(p.gpus, p.genericGPUs)
 		}
 		if !hasGPUs(*part) {
 			continue
@@ -125,7 +145,8 @@ func (p *parser) size() error {
 		task.Swap = max(task.Swap, p.swap.forCores(task.Cores, cores))
 		task.Disk = max(task.Disk, p.disk.forCores(task.Cores, cores))
 	}
-	return checkSize(parts)
+	p.setFirstTaskApart()
+	return checkSize(p.Request.Parts)
 }
 
 func (a amount) forCores(cores, of int64) sched.Bytes {
