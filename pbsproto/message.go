@@ -26,6 +26,7 @@ type reply struct {
 	choice   wire.Choice
 	text     string   // a job id, a server name or a message
 	ids      []string // of SelectJobs
+	counts   []int64  // of ResourceQuery: for each question the nodes available, and then those allocated, reserved and down
 	objects  int      // how many were visited, even if the reply then broke off
 }
 
@@ -55,6 +56,10 @@ func readReply(r *dis.Reader, visit func(Object)) (reply, error) {
 	case wire.ReplySelected:
 		for n := r.Count(maxObjects); n > 0 && r.Err() == nil; n-- {
 			p.ids = append(p.ids, r.Text())
+		}
+	case wire.ReplyAvailable:
+		for n := 4 * r.Count(maxObjects); n > 0 && r.Err() == nil; n-- {
+			p.counts = append(p.counts, r.Int())
 		}
 	case wire.ReplyStatus:
 		var o Object

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"lanai/pbsproto"
+	"lanai/pbsproto/dis"
+	"lanai/pbsproto/internal/wire"
 )
 
 // want is one host of a destination.
@@ -110,6 +112,19 @@ func (s *Server) choose(j *job, wants []want, flags int) ([]allocation, error) {
 			"Resource temporarily unavailable%s MSG=job allocation request exceeds currently available cluster nodes", blame)
 	}
 	return allocations, nil
+}
+
+// answerResourceQuery knows only questions about one host, such as "nodes=1:g1:gpus=2".
+func (s *Server) answerResourceQuery(question string, r *replyBody) {
+	var available int64
+	w, err := s.parsePart(strings.TrimPrefix(question, "nodes=1:"))
+	if err == nil && s.nodeState(w.node) == "free" && len(s.availableGPUs(w.node, flagExclusiveProcess))+w.node.GPUs-w.node.usableGPUs() >= w.gpus {
+		available = 1
+	}
+	r.choice = wire.ReplyAvailable
+	for _, count := range []int64{1, available, 0, 0, 0} {
+		r.payload = dis.AppendInt(r.payload, count)
+	}
 }
 
 // leakedBy returns a second record with j's id, to hold leaked cores and GPUs. The

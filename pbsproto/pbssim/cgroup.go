@@ -48,6 +48,7 @@ func (s *Server) openedBy(j *job, alloc allocation) (indices []int) {
 // pinJob places a job on its hosts, one after another, by its req_information.
 func (s *Server) pinJob(j *job, wants []want, allocations []allocation) error {
 	j.freezeRequest()
+	j.execGPUs = ""
 	var numaNodes, cpusets []string
 	for i, w := range wants {
 		if !s.pinOn(j, wants[:i+1]) {
@@ -121,7 +122,7 @@ func (s *Server) pinOn(j *job, soFar []want) bool {
 	return true
 }
 
-// abandon frees the hosts of a start that a later host has refused, as far as the server does.
+// abandon frees the hosts of a start that a later host has refused, as far as the server does. It never frees their GPUs.
 func (s *Server) abandon(j *job, placed []want, allocations []allocation) {
 	for i, w := range placed {
 		overlooked := i > 0 && w.part != placed[i-1].part
@@ -131,7 +132,7 @@ func (s *Server) abandon(j *job, placed []want, allocations []allocation) {
 		leaked := allocations[i]
 		if !overlooked {
 			w.node.unpin(j.id)
-			if leaked.cores = nil; j.execGPUs != "" || len(leaked.gpus) == 0 {
+			if leaked.cores = nil; len(leaked.gpus) == 0 {
 				continue
 			}
 		}

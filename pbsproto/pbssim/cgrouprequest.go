@@ -30,6 +30,8 @@ func TaskAttrs(clauses ...string) pbsproto.Attrs {
 				kind, count, _ := strings.Cut(value, "=")
 				if set(kind, cmp.Or(count, "1")); kind == "core" || kind == "thread" {
 					set("thread_usage_policy", "use"+kind+"s")
+				} else if kind == "node" {
+					set("placement_type", kind)
 				}
 			}
 		}

@@ -80,6 +80,11 @@ func (s *Server) Restart() error {
 		n.forget(func(j *job) bool { return j.state != running })
 		for _, k := range n.sockets {
 			clear(k.lost)
+			for id := range k.jobs {
+				if j := s.jobs[id]; j == nil || j.state != running {
+					k.release(id)
+				}
+			}
 		}
 		if s.forgetsGPUs(n) {
 			for i := range n.gpus {

@@ -52,6 +52,8 @@ func (s *Server) readRequest(r *dis.Reader) (*request, error) {
 		q.number, q.object, q.id, q.attrs = r.Int(), pbsproto.Kind(r.Int()), r.Text(), pbsproto.ReadAttrs(r, nil)
 	case wire.RerunJob, wire.LocateJob, wire.ReadyToCommit, wire.Commit:
 		q.id = r.Text()
+	case wire.ResourceQuery:
+		_, _, q.text = r.Int(), r.Int(), r.Text()
 	case wire.SignalJob:
 		q.id, q.text = r.Text(), r.Text()
 	case wire.AuthenUser:
@@ -136,6 +138,9 @@ func (s *Server) dispatch(c *session, q *request) error {
 		return s.statusNodes(q, &c.reply)
 	case wire.StatusJob, wire.SelStat, wire.SelStatAttr, wire.SelectJobs:
 		return s.statusJobs(q, &c.reply)
+	case wire.ResourceQuery:
+		s.answerResourceQuery(q.text, &c.reply)
+		return nil
 	case wire.AuthenUser:
 		return s.vouch(q)
 	case wire.AltAuthenUser:

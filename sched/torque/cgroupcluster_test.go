@@ -12,8 +12,10 @@ import (
 	"lanai/pbsproto"
 	"lanai/pbsproto/pbslab"
 	"lanai/pbsproto/pbssim"
+	"lanai/sched"
 	"lanai/sched/gpu"
 	"lanai/sched/torque"
+	"lanai/sched/torque/accounting"
 )
 
 // cgroupCluster is a scheduler with a server that has cgroups, real or not. Each node has two
@@ -26,8 +28,6 @@ type cgroupCluster struct {
 	// devices returns, for each host of a job that has just started, the GPUs that the MOM's rules let it open.
 	devices   func(id string, hosts []string) map[string][]int
 	setReport func(node, varattr string)
-	// expectHarm lets the test make the server leak.
-	expectHarm func()
 }
 
 // eachCgroupCluster runs a test on the stand-in, and on each real build with cgroups.
@@ -83,7 +83,7 @@ func simulatedCgroups(t *testing.T, names []string) *cgroupCluster {
 		return s.submitJob(j)
 	}
 	return &cgroupCluster{
-		scheduler: s.scheduler, now: s.server.Now, qsub: qsub, expectHarm: func() { s.harmExpected = true },
+		scheduler: s.scheduler, now: s.server.Now, qsub: qsub,
 		devices: func(id string, _ []string) map[string][]int { return s.server.Devices(id) },
 		setReport: func(node, varattr string) {
 			s.must(s.server.UpdateNode(node, func(n *pbssim.Node) { n.Varattr = varattr }))
@@ -94,7 +94,7 @@ func simulatedCgroups(t *testing.T, names []string) *cgroupCluster {
 var gpuRule = regexp.MustCompile(`c 195:([0-3]) `)
 
 func realCgroups(t *testing.T, l *pbslab.Lab) *cgroupCluster {
-	s := &cgroupCluster{scheduler: newScheduler(t, l.Config(), torque.Options{Home: l.Home}), now: time.Now, expectHarm: func() {}}
+	s := &cgroupCluster{scheduler: newScheduler(t, l.Config(), torque.Options{Home: l.Config().Home}), now: time.Now}
 	s.qsub = func(options string) string { return l.Qsub("alice", "exec sleep 3000", strings.Fields(options)...) }
 	s.setReport = func(node, varattr string) { l.WriteFile("/mnt/nvml/"+node+"/report", varattr+"\n") }
 	s.devices = func(id string, hosts []string) map[string][]int {
@@ -155,7 +155,9 @@ func (s *cgroupCluster) report(node string, change func(gpus []gpu.Device)) {
 	s.eventually(node+" has reported", func() bool {
 		n := s.read().Node(node)
 		return n.Report.Source == gpu.FromProbe && n.Report.Time.Unix() >= r.Time.Unix() &&
-			slices.EqualFunc(n.Report.Devices, r.Devices, func(a, b gpu.Device) bool { return a.Health == b.Health && a.Product == b.Product })
+			slices.EqualFunc(n.Report.Devices, r.Devices, func(a, b gpu.Device) bool {
+				return a.Health == b.Health && a.Product == b.Product && a.Processes == b.Processes
+			})
 	})
 }
 
@@ -203,4 +205,21 @@ func (s *cgroupCluster) stop(deleted, requeued []string) {
 			return slices.ContainsFunc(c.Nodes, func(n *torque.Node) bool { return slices.Contains(n.Jobs, id) || slices.Contains(n.LeakedBy, id) })
 		})
 	})
+}
+
+// logged returns what a job that has ended held, going by the accounting log.
+func (s *cgroupCluster) logged(id string) (held sched.Placement) {
+	s.t.Helper()
+	log, c := accounting.Log{Dir: accounting.Dir(s.options.Home)}, s.read()
+	s.eventually("the end of job "+id+" is logged", func() bool {
+		_, err := log.Read(log.At(s.now().Add(-time.Hour)), func(r accounting.Record) error {
+			if r.Job == id && r.Kind == accounting.Ended {
+				held = c.LoggedRun(r).Placement
+			}
+			return nil
+		})
+		s.must(err)
+		return held != nil
+	})
+	return held
 }

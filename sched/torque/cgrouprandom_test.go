@@ -53,6 +53,7 @@ var forms = []form{
 	{"-L tasks=4:lprocs=%:gpus=1:maxtpn=2", 4},
 	{"-L tasks=1:lprocs=%:gpus=#:usecores", 1},
 	{"-L tasks=3:lprocs=2:usecores", 0},
+	{"-L tasks=2:lprocs=%:usecores:gpus=3", 6},
 	{"-L tasks=1:lprocs=%:usethreads:gpus=#", 1},
 	{"-L tasks=1:lprocs=2:place=core=4:gpus=#", 1},
 	{"-L tasks=1:lprocs=1:place=thread=8", 0},

@@ -42,14 +42,17 @@ func (a *attempt) hostOf(slot sched.Slot) pbsproto.Host {
 	if share, shared := a.shares[slot.Node]; shared {
 		host.Cores, host.Part = int(share.Procs), share.Part
 	}
+	if slices.Contains(a.unnamed, slot.Node) {
+		host.GPUs = 0
+	}
 	return host
 }
 
 // reserve writes into the job what a server with cgroups must find there at the start.
 //
 // gpus_reserved decides which GPUs the job can open. The server only adds to it, and the MOM
-// reads the first entry. The other two make a refusal harmless. The server then frees GPUs
-// only if the job has an exec_gpus, and overlooks a host that follows a | unless it has an exec_host.
+// reads the first entry. exec_host is for a refusal: without one, the server does not
+// free the cores of a host that follows a | in the destination.
 func (a *attempt) reserve(ctx context.Context, s *jobStatus, to pbsproto.Destination) error {
 	if !a.underCgroups() {
 		return nil
@@ -58,11 +61,9 @@ func (a *attempt) reserve(ctx context.Context, s *jobStatus, to pbsproto.Destina
 	if err != nil {
 		return err
 	}
-	var hosts, gpus []string
+	var hosts []string
 	for _, h := range to.Hosts {
-		if hosts = append(hosts, h.Name+"/0"); h.GPUs > 0 {
-			gpus = append(gpus, h.Name+"-gpu/0")
-		}
+		hosts = append(hosts, h.Name+"/0")
 	}
 	var changes []pbsproto.Attr
 	set := func(name, old, value string) {
@@ -71,7 +72,6 @@ func (a *attempt) reserve(ctx context.Context, s *jobStatus, to pbsproto.Destina
 		}
 	}
 	set("gpus_reserved", s.pinned.gpus, reserved)
-	set("exec_gpus", s.execGPUs, strings.Join(gpus, "+"))
 	// An exec_host that is there already may be all that tells where a checkpoint is.
 	if a.listedHosts = s.execHost == "" && to.Hosts[len(to.Hosts)-1].Part > 0; a.listedHosts {
 		set("exec_host", "", strings.Join(hosts, "+"))

@@ -93,8 +93,10 @@ func (d *Driver) Start(ctx context.Context, c *Cluster, starts []sched.Start) <-
 	var batch sync.WaitGroup
 	// All are admitted before any is sent, so that each knows what had been sent when it was planned.
 	var attempts []*attempt
-	for _, start := range starts {
-		a := &attempt{driver: d, cluster: c, start: start, job: c.Job(start.Job.ID)}
+	ids := make([]string, len(starts))
+	for i, start := range starts {
+		ids[i] = start.Job.ID
+		a := &attempt{plannedWith: ids, driver: d, cluster: c, start: start, job: c.Job(start.Job.ID)}
 		if err := a.admit(); err != nil {
 			results <- a.result(rm.NotTried, err)
 			continue

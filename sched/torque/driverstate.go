@@ -25,6 +25,7 @@ type driverState struct {
 	attempts  map[string]placeholderAttempt // by node
 	placed    []placedJob                   // the jobs started under cgroups that latest may not show as running
 	lost      map[string]*lostCores         // by node, since the server started
+	unplaced  map[string]bool               // the jobs that cgroups have found no room for
 	dirty     dirtySet
 	serial    uint64 // rises with each grant
 }
@@ -52,7 +53,7 @@ func newDriverState() *driverState {
 	return &driverState{
 		pending: map[string]sched.Placement{}, hung: map[string]int{},
 		granted: map[rm.GPU]grant{}, launched: map[string]launch{}, arrays: map[string]slotEvidence{}, withdrawn: map[string]bool{},
-		calledOff: map[string]uint64{}, lost: map[string]*lostCores{}, attempts: map[string]placeholderAttempt{},
+		calledOff: map[string]uint64{}, lost: map[string]*lostCores{}, unplaced: map[string]bool{}, attempts: map[string]placeholderAttempt{},
 	}
 }
 
@@ -105,6 +106,7 @@ func (d *driverState) publish(c *Cluster, serial uint64) {
 	d.update(func() {
 		d.latest = c
 		maps.DeleteFunc(d.granted, func(_ rm.GPU, g grant) bool { return g.serial <= serial })
+		maps.DeleteFunc(d.unplaced, func(id string, _ bool) bool { return c.Job(id) == nil })
 		d.placed = slices.DeleteFunc(d.placed, func(j placedJob) bool { return j.serial <= serial })
 	})
 }

@@ -29,6 +29,8 @@ type attempt struct {
 	// These matter only under cgroups.
 	shares      map[string]request.Share // by node
 	chosen      map[string][]int         // the GPUs that lanai has chosen, by node
+	unnamed     []string                 // the nodes whose GPUs the destination leaves out
+	plannedWith []string                 // the jobs of all the starts of its plan
 	listedHosts bool                     // it has written the job's exec_host
 
 	place     *lanePlace
@@ -48,8 +50,12 @@ type staleError struct{ error }
 
 // run checks the nodes and the job, sends the start, and finds out what came of it.
 func (a *attempt) run(ctx context.Context) rm.Result {
+	a.leaveGPUsUnnamed()
 	to, note := a.destination()
 	err := a.checkNodes(ctx)
+	if err == nil {
+		err = a.checkHostsAtStake(ctx)
+	}
 	// The job comes last, as a hold matters most. Nothing may keep the start waiting after that.
 	unlock := a.driver.lockModes(to)
 	defer unlock()

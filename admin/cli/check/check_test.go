@@ -50,10 +50,15 @@ type bench struct {
 }
 
 func newBench(t *testing.T, trust pbssim.Trust) *bench {
+	return newBenchWith(t, pbssim.Options{Trust: trust})
+}
+
+func newBenchWith(t *testing.T, o pbssim.Options) *bench {
 	b := &bench{T: t, dir: t.TempDir(), wake: freeAddress(t), ssh: freeAddress(t)}
 	must(t, os.Chmod(b.dir, 0o700))
 	var err error
-	b.server, err = pbssim.Start(pbssim.Options{Home: b.path("torque"), Trust: trust})
+	o.Home = b.path("torque")
+	b.server, err = pbssim.Start(o)
 	must(t, err)
 	t.Cleanup(func() { b.server.Close() })
 	must(t, b.server.AddNode(pbssim.Node{Name: "n1", Cores: 8, Properties: []string{"fast"}}))

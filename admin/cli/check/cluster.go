@@ -65,6 +65,7 @@ func (r *Report) Cluster(ctx context.Context, config *conf.Config, o Options) {
 	r.checkNodes(s)
 	r.checkBoardNames(ctx, s.Nodes, info)
 	r.checkGPUs(s.Nodes)
+	r.checkCgroups(ctx, client, s)
 	r.checkQueues(s)
 	r.checkJobs(s)
 	r.checkPastJobs(ctx, s, logs)

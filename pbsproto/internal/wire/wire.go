@@ -28,6 +28,7 @@ const (
 	StatusQueue   Request = 20
 	StatusServer  Request = 21
 	AsyrunJob     Request = 23
+	ResourceQuery Request = 24
 	AsyModifyJob  Request = 28
 	QueueJob2     Request = 29
 	JobScript2    Request = 31
@@ -44,7 +45,7 @@ const (
 func (r Request) Changes() bool {
 	switch r {
 	case StatusServer, StatusQueue, StatusNode, StatusJob, SelectJobs, SelStat, SelStatAttr,
-		LocateJob, AuthenUser, AltAuthenUser, Disconnect:
+		ResourceQuery, LocateJob, AuthenUser, AltAuthenUser, Disconnect:
 		return false
 	}
 	return true
@@ -63,6 +64,7 @@ const (
 	ReplyStatus
 	ReplyText
 	ReplyLocated
+	ReplyAvailable
 )
 
 // Words that a request's extension may carry.
