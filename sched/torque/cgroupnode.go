@@ -23,7 +23,7 @@ type cgroupStatus struct {
 }
 
 func readCgroupStatus(o pbsproto.Object, np int64) (c cgroupStatus) {
-	if _, c.enabled = o.Attrs.Lookup("total_sockets", ""); !c.enabled {
+	if _, c.enabled = o.Lookup("total_sockets", ""); !c.enabled {
 		return c
 	}
 	count := func(name string) int64 { return min(max(0, number(o.Get(name))), sched.MaxTaskCount) }

@@ -26,10 +26,10 @@ func (c *Cluster) BlockingWords(queue string, spec request.Spec) []string {
 }
 
 // loggedSite is the site by which a request in the accounting log is read. It leaves the
-// nodes out, since the job ran and they may have changed since.
+// nodes out, since the job ran and they may have changed since. Their layouts say what its tasks held.
 func (c *Cluster) loggedSite() *request.Site {
 	if c.site == nil {
 		return nil
 	}
-	return &request.Site{Policy: c.site.Policy, Resources: c.site.Resources, HasGPUs: c.site.HasGPUs, CountsDisk: true}
+	return &request.Site{Policy: c.site.Policy, Resources: c.site.Resources, HasGPUs: c.site.HasGPUs, CountsDisk: true, Layouts: c.site.Layouts}
 }

@@ -49,7 +49,7 @@ func (a *attempt) failure(ctx context.Context, err error) rm.Result {
 		if is(pbsproto.CodeUnavailable) && a.refusedToPlace(refused) {
 			a.suspectLostCores()
 			a.driver.shared.update(func() { a.driver.shared.unplaced[a.job.ID] = true })
-			return a.result(rm.JobFailed, fmt.Errorf("Torque's cgroups found no room for its threads, memory or GPUs: %w", err))
+			return a.result(rm.JobFailed, fmt.Errorf("the server found no room for its threads, memory or GPUs: %w", err))
 		}
 		if named == "" {
 			suspects = a.nodes

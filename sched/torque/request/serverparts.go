@@ -100,7 +100,7 @@ func (p *parser) coverServerParts(theirs []serverPart, fixed bool) error {
 		whole := their.whole(their.procs)
 		if whole.Count *= tasks; their.procs > 0 && tasks*their.procs != ours.Task.Cores || tasks*their.gpus > ours.Task.GPUs ||
 			whole != ours.Whole || their.mics > 0 || their.memory > sched.MaxJobSize/sched.Bytes(max(tasks, 1)) {
-			return fmt.Errorf("Torque's cgroups would place it in tasks of %s: %s", sched.Resources{Cores: their.procs, GPUs: their.gpus}, advice)
+			return fmt.Errorf("with cgroups, Torque would place it in tasks of %s: %s", sched.Resources{Cores: their.procs, GPUs: their.gpus}, advice)
 		}
 		if short := their.memory*sched.Bytes(tasks) - ours.Task.Memory; short > 0 {
 			p.Request.Parts[ours.first].Task.Memory += short
@@ -131,7 +131,7 @@ func (p *parser) avoidNestedNames() error {
 		case !longNamed:
 			p.Request.AvoidHosts = append(p.Request.AvoidHosts, pair.Long)
 		case long < short:
-			return errors.New("Torque's cgroups would take " + pair.Short + " for " + pair.Long + ": name " + pair.Short + " first")
+			return errors.New("with cgroups, Torque would take " + pair.Short + " for " + pair.Long + ": name " + pair.Short + " first")
 		}
 	}
 	slices.Sort(p.Request.AvoidHosts)
