@@ -20,10 +20,11 @@ import (
 )
 
 // When many jobs call at once, the head drops the oldest logins in progress. A
-// relay then tries again, after a random pause.
+// relay then tries again after a random pause, whose bound doubles each time so that
+// the calls spread out.
 const (
-	loginAttempts = 5
-	longestPause  = time.Second
+	firstPause = time.Second
+	lastPause  = 32 * time.Second
 )
 
 // Head is a client host's way to the scheduler. Each caller gets an SSH connection
@@ -43,13 +44,16 @@ type Head struct {
 
 // Open returns a connection on which the scheduler serves user. It closes when ctx ends.
 func (h *Head) Open(ctx context.Context, user wire.RelayedUser) (io.ReadWriter, error) {
-	for attempt := 1; ; attempt++ {
+	for pause := firstPause; ; pause *= 2 {
 		channel, err := h.open(ctx, user)
-		if !wasDropped(err) || attempt == loginAttempts {
+		if !wasDropped(err) {
 			return channel, err
 		}
+		if pause > lastPause {
+			return nil, fmt.Errorf("the scheduler on %s keeps hanging up, as it does when it has too many callers: try again shortly (%w)", h.Host, err)
+		}
 		select {
-		case <-time.After(rand.N(longestPause)):
+		case <-time.After(rand.N(pause)):
 		case <-ctx.Done():
 			return nil, err
 		}

@@ -29,9 +29,10 @@ func dial(ctx context.Context, address string) (net.Conn, error) {
 	return conn, nil
 }
 
-// wasDropped reports whether an error is the other side's hanging up.
+// wasDropped reports whether an error is the other side's hanging up. The SSH library
+// then closes the connection, and may report that in place of the cause.
 func wasDropped(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, net.ErrClosed)
 }
 
 // logIn logs in to lanai's SSH port.
