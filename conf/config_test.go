@@ -376,3 +376,13 @@ func TestLoadSocketOverlooksOtherFaults(t *testing.T) {
 		}
 	}
 }
+
+func TestAHostsSectionAppliesToItsBoards(t *testing.T) {
+	c := mustParse(t, "[node.g1-1]\nmax_jobs = 1\n[node.g1]\nmax_jobs = 2\n[node.\"g?\"]\nmax_jobs = 3")
+	for name, want := range map[string]int64{"g1-0": 2, "g1-1": 1, "g2-0": 3} {
+		n := &sched.Node{Name: name, Host: name[:2]}
+		if c.ApplyNode(n); n.MaxJobs != want {
+			t.Errorf("%s has max_jobs %d, want %d", name, n.MaxJobs, want)
+		}
+	}
+}

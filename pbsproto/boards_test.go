@@ -17,7 +17,7 @@ func TestStandInHasBoardsAsTorqueDoes(t *testing.T) {
 }
 
 func TestTorqueHasBoards(t *testing.T) {
-	o := pbslab.Options{Nodes: []string{"g-1 np=16 gpus=4 numa_gpu_node_str=2,2"}, Builds: pbslab.PackagedBuild, Boards: 2}
+	o := pbslab.Options{Nodes: []string{"g-1 np=16 gpus=4"}, Builds: pbslab.PackagedBuild, Boards: 2}
 	pbslab.Each(t, o, func(t *testing.T, l *pbslab.Lab) { checkBoards(&cluster{T: t, Client: l.Client()}) })
 }
 

@@ -42,7 +42,7 @@ func TestThePackagedLayoutNeedsNoConfiguration(t *testing.T) {
 		if advised := strings.Contains(report, "g1-0 has no address"); advised != (s.Version.Major >= 6) {
 			t.Errorf("on the boards' names:\n%s", report)
 		} else if advised {
-			s.Run("sh", "-c", "echo 127.0.0.1 g1-0 g1-1 c1-0 c1-1 >>/mnt/hosts") // the cluster's /etc/hosts
+			s.NameBoards()
 		}
 
 		// The advised line gives each board a GPU 0, and the two are one card.
@@ -70,6 +70,9 @@ func TestThePackagedLayoutNeedsNoConfiguration(t *testing.T) {
 		}
 		if j := s.qstat(second)[0]; j.State != "Q" || j.Started != 0 {
 			t.Errorf("the second job was started beside the first: %+v", j)
+		}
+		if err := s.Command("root", "qdel", wide).Run(); (err != nil) != strings.Contains(report, "can fail to delete") {
+			t.Errorf("deleting a job of several cores gave %v, after this check:\n%s", err, report)
 		}
 		s.WriteFile("/tmp/"+first+".stop", "")
 		s.Eventually("the second job has the GPU", func() bool { return s.qstat(second)[0].GPUs == "g1-0-gpu/0" })

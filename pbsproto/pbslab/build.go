@@ -79,7 +79,7 @@ func (b Build) environment(t testing.TB, o Options) []string {
 			layout = append(layout, "nodes="+strconv.Itoa(board))
 		}
 		for i := range nodes {
-			nodes[i] += " num_node_boards=" + strconv.Itoa(len(layout))
+			nodes[i] += " num_node_boards=" + strconv.Itoa(len(layout)) + gpusOfBoards(nodes[i], len(layout))
 		}
 	}
 	var fakeHost, munge string
@@ -98,4 +98,16 @@ func (b Build) environment(t testing.TB, o Options) []string {
 		"NODES=" + strings.Join(nodes, "\n"), "MOM_CONFIG=" + o.MOMConfig, "MOM_LAYOUT=" + strings.Join(layout, "\n"),
 		"TORQUE_HOME=" + b.Home, "FAKE_HOST=" + fakeHost, "MUNGE=" + munge,
 	}
+}
+
+// gpusOfBoards returns the setting that divides a node's GPUs evenly. Without it, 6.1 gives the boards none.
+func gpusOfBoards(node string, boards int) string {
+	var gpus int
+	if _, rest, _ := strings.Cut(node, " gpus="); rest != "" {
+		gpus, _ = strconv.Atoi(strings.Fields(rest)[0])
+	}
+	if gpus == 0 {
+		return ""
+	}
+	return " numa_gpu_node_str=" + strings.Join(slices.Repeat([]string{strconv.Itoa(gpus / boards)}, boards), ",")
 }

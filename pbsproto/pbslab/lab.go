@@ -8,8 +8,8 @@
 //	$TORQUE_LAB down DIR                end it
 //
 // DIR is made in TORQUE_LAB_DIR, or else among the temporary files, and is /mnt
-// inside. The cluster has its own network, processes, /tmp, /run, /home and
-// /var/spool, the host name head, the queue batch, and the users alice and bob
+// inside. The cluster has its own network, processes, /tmp, /run, /home, /etc/hosts and
+// Torque's home, the host name head, the queue batch, and the users alice and bob
 // (group chem), carol and dave (group phys). Tests skip without these or without root.
 //
 // A build with cgroups, NVML or NUMA boards also needs FAKE_HOST, with which the

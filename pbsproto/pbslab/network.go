@@ -3,6 +3,7 @@ package pbslab
 import (
 	"context"
 	"net"
+	"strings"
 
 	"lanai/pbsproto"
 )
@@ -11,6 +12,15 @@ import (
 // server, as a manager, and its files.
 func (l *Lab) Config() pbsproto.Config {
 	return pbsproto.Config{Home: l.Path(l.Home), Hostname: "head", SocketDir: l.Path("/tmp"), Dial: l.dial}
+}
+
+// NameBoards gives each NUMA board's name an address, as a site must. Without
+// one, Torque 6 cannot reach the jobs that it finds running when it restarts.
+func (l *Lab) NameBoards() {
+	l.t.Helper()
+	if l.Boards {
+		l.Run("sh", "-c", `echo "$0" >>/etc/hosts`, "127.0.0.1 "+strings.Join(l.Nodes, " "))
+	}
 }
 
 // Client returns a manager's client, which is closed with the test.

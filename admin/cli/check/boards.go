@@ -17,12 +17,23 @@ import (
 // lookupsWithin bounds the time spent on the names of a large cluster's boards.
 const lookupsWithin = 5 * time.Second
 
+// checkBoards warns of the faults that Torque 6 has with NUMA boards.
+func (r *Report) checkBoards(ctx context.Context, nodes []*torque.Node, info pbsproto.Info) {
+	if info.Version.Major < 6 || !slices.ContainsFunc(nodes, func(n *torque.Node) bool { return n.Host != "" }) {
+		return
+	}
+	// In an exec_host such as g1-0/2-4, the server takes the 4 for the board's number.
+	r.add(Warning, "torque", "with NUMA boards, Torque 6 can fail to delete, signal or requeue a running job of several cores, "+
+		"and then lanai cannot cancel or preempt it either. A build without --enable-numa-support has no such fault")
+	r.checkBoardNames(ctx, nodes, info)
+}
+
 // checkBoardNames looks for a NUMA board whose name has no address. After a restart,
 // Torque 6 looks that name up, and believes the end of a job only from the address found.
 func (r *Report) checkBoardNames(ctx context.Context, nodes []*torque.Node, info pbsproto.Info) {
 	short := func(name string) string { name, _, _ = strings.Cut(name, "."); return name }
 	// Only the server's own host can tell what the server would find.
-	if here, _ := os.Hostname(); info.Version.Major < 6 || short(here) != short(info.Name) {
+	if here, _ := os.Hostname(); short(here) != short(info.Name) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupsWithin)

@@ -63,7 +63,7 @@ func (r *Report) Cluster(ctx context.Context, config *conf.Config, o Options) {
 	logs := cmp.Or(config.Torque.Accounting, accounting.Dir(settings.Home))
 	r.checkAccounting(s, logs)
 	r.checkNodes(s)
-	r.checkBoardNames(ctx, s.Nodes, info)
+	r.checkBoards(ctx, s.Nodes, info)
 	r.checkGPUs(s.Nodes)
 	r.checkCgroups(ctx, client, s)
 	r.checkQueues(s)
