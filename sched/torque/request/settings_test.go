@@ -18,6 +18,7 @@ func TestWhatIsPassedOverHasANote(t *testing.T) {
 		"x=NODESET:ONEOF:PROCSPEED":     "only by their features",
 		"x=MMEM:<512":                   "more memory",
 		"signal=15@120":                 "needs a walltime",
+		"nodes=2:ppn=4,tpn=2":           "tpn=2 has no effect",
 		"ncpus=2,select=4":              "another way",
 		"x=NODESET:ANYOF:FEATURE:a:b":   "read as ONEOF",
 		"x=TRL:2@500:4@250":             "first count",

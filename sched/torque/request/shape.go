@@ -24,17 +24,41 @@ func (p *parser) shape() error {
 	if err := p.spreadGPUs(); err != nil {
 		return err
 	}
-	for i := range parts {
-		if p.perNode > 0 && (parts[i].Packed || parts[i].Task.Cores != p.perNode) {
-			if parts[i].Task.Cores != 1 {
-				return fmt.Errorf("tpn=%d contradicts the %d cores asked for each node", p.perNode, parts[i].Task.Cores)
+	if p.perNode > 0 {
+		err = p.applyTasksPerNode()
+	}
+	for i := range p.Request.Parts {
+		p.Request.Parts[i].Packed = p.Request.Parts[i].Packed && !p.singleTask
+	}
+	return err
+}
+
+// applyTasksPerNode puts one-core tasks on nodes in groups of tpn. Those left over get one more node.
+func (p *parser) applyTasksPerNode() error {
+	var parts []sched.Part
+	for _, part := range p.Request.Parts {
+		if part.Task.Cores > 1 {
+			if part.Task.Cores != p.perNode {
+				p.current.text = fmt.Sprint("tpn=", p.perNode)
+				p.passOver("the job says in another way how many cores it wants on a node")
 			}
-			if parts[i], err = grouped(parts[i], p.perNode); err != nil {
+			part.Packed = false
+			parts = append(parts, part)
+			continue
+		}
+		left := part.Tasks % p.perNode
+		for _, tasks := range []int64{part.Tasks - left, left} {
+			if part.Tasks = tasks; tasks == 0 {
+				continue
+			}
+			group, err := grouped(part, min(tasks, p.perNode))
+			if err != nil {
 				return err
 			}
+			parts = append(parts, group)
 		}
-		parts[i].Packed = parts[i].Packed && !p.singleTask
 	}
+	p.Request.Parts = parts
 	return nil
 }
 
