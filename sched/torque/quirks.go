@@ -27,15 +27,12 @@ type quirks struct {
 	hidesGPUs bool
 	// Built with cgroups, it lets a job open the GPUs in gpus_reserved, and not those in exec_gpus.
 	confinesByReserved bool
-	// Built with NVML, it numbers GPUs by their devices' minor numbers, and not in PCI order.
-	numbersByMinor bool
 }
 
 func quirksOf(v pbsproto.Version) quirks {
-	// These releases reworked how GPUs are booked and numbered.
-	reworked := v.Since(6, 0, 4) || v.AtLeast(6, 1, 2)
+	keepsGPUs := v.Since(6, 0, 4) || v.AtLeast(6, 1, 2)
 	return quirks{
-		forgetsGPUs:        !reworked || v.Inferred, // asking cannot rule it out
+		forgetsGPUs:        !keepsGPUs || v.Inferred, // asking cannot rule it out
 		stacksSharedJobs:   !v.Since(5, 1, 3) && !v.AtLeast(6, 0, 2),
 		mayNotKnowModes:    v.Major < 4,
 		showsSlotLimits:    v.Major >= 6,
@@ -46,6 +43,5 @@ func quirksOf(v pbsproto.Version) quirks {
 		collidesWithItself: v.Major < 4,
 		hidesGPUs:          !v.HasJobAttr("exec_gpus"),
 		confinesByReserved: v.HasJobAttr("gpus_reserved"),
-		numbersByMinor:     reworked,
 	}
 }
