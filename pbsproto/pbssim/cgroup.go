@@ -57,12 +57,14 @@ func (s *Server) pinJob(j *job, wants []want, allocations []allocation) error {
 			return refuse(pbsproto.CodeUnavailable, "Resource temporarily unavailable")
 		}
 		var sockets, threads, gpus []int
+		t, _ := j.taskOf(w.part)
 		for number, k := range w.node.sockets {
 			if _, isOn := k.jobs[j.id]; isOn {
 				sockets = append(sockets, number)
 			}
 			for index, id := range k.threads {
-				if id == j.id {
+				// A cpuset leaves out the idle threads of whole cores.
+				if id == j.id && (!t.wholeCores || index%threadsPerCore == 0) {
 					threads = append(threads, w.node.threadNumber(number, index))
 				}
 			}

@@ -176,9 +176,17 @@ func lostCoreIsNotPlannedWith(s *cgroupCluster) {
 	if n := s.read().Node("g2"); n.LostCores != 1 || !strings.Contains(n.Message, "lost count of 1 core") {
 		s.t.Errorf("the node has lost %d cores, and says %q", n.LostCores, n.Message)
 	}
-	s.qsub("-L tasks=1:lprocs=8:usecores -W x=HOSTLIST:g2")
+
+	// This time the thread that is given twice is the idle one of a whole core, which no cpuset shows.
+	var ids []string
+	for _, options := range []string{"-l nodes=g1", "-L tasks=1:lprocs=1:usecores -W x=HOSTLIST:g1", "-l ncpus=2,host=g1"} {
+		ids = append(ids, s.qsub(options))
+		s.wantOpens(ids[len(ids)-1], "")
+	}
+	s.stop(ids, nil)
+	s.qsub("-L tasks=1:lprocs=8:usecores -W x=HOSTLIST:g1+g2")
 	s.wantStarted()
-	s.wantOpens(s.qsub("-L tasks=1:lprocs=7:usecores -W x=HOSTLIST:g2"), "")
+	s.wantOpens(s.qsub("-L tasks=1:lprocs=7:usecores -W x=HOSTLIST:g1"), "")
 }
 
 func TestThreadsBoundTheCores(t *testing.T) {

@@ -115,11 +115,13 @@ func (a *attempt) chooseGPUs() (string, error) {
 
 // chooseOn picks a slot's GPUs among those that are sound and free, and of the kinds that the plan gave it.
 func (a *attempt) chooseOn(n *Node, held sched.Resources) (indices []int) {
-	n, others := a.driver.shared.nodeNow(n)
+	planned := n
+	n, others := a.driver.shared.nodeNow(planned)
 	free := map[string][]gpu.Device{}
 	for _, g := range n.GPUs {
 		taken := n.use.slots[g.Index].Held || len(a.driver.shared.holders(rm.GPU{Node: n.Name, Index: g.Index}, a.job.ID)) > 0
-		if g.Verdict.Condition != gpu.Usable || taken {
+		soundAsPlanned := g.Index < len(planned.GPUs) && planned.GPUs[g.Index].Verdict.Condition == gpu.Usable
+		if g.Verdict.Condition != gpu.Usable || !soundAsPlanned || taken {
 			continue
 		}
 		kind := ""

@@ -68,9 +68,9 @@ type Job struct {
 	disputed     bool       // the server has been seen to give its GPUs to another job
 
 	// These matter only under cgroups.
-	allProcs, serverBooksGPUs bool   // as in request.Parsed
-	mergedNodes               string // likewise
-	pinned                    pinning
+	allProcs, serverBooksGPUs, takesRows bool   // as in request.Parsed
+	mergedNodes                          string // likewise
+	pinned                               pinning
 }
 
 // Node is a node with what only Torque needs to know of it.

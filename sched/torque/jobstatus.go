@@ -252,7 +252,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 		},
 		Depend: s.depend, GPUMode: a.Mode, order: orderOf(s.id), resetGPUs: a.Reset, askedNoLimit: s.askedNoLimit,
 		placeholder: s.placeholder,
-		allProcs:    a.AllProcs, serverBooksGPUs: a.ServerBooksGPUs, mergedNodes: a.MergedNodes,
+		allProcs:    a.AllProcs, serverBooksGPUs: a.ServerBooksGPUs, takesRows: a.TakesRows, mergedNodes: a.MergedNodes,
 	}
 	cameBack := s.exitStatus != nil && sentBack(*s.exitStatus)
 	// A job that is deleted while it waits to run again still shows the start and the
@@ -287,7 +287,7 @@ func (s *jobStatus) job(a *asked, now sched.Time) *Job {
 func (j *Job) asked(site *request.Site) *asked {
 	return &asked{text: j.Asked, site: site, Parsed: request.Parsed{
 		Request: j.Request, QOS: j.QOS, Mode: j.GPUMode, Reset: j.resetGPUs, AllProcs: j.allProcs, ServerBooksGPUs: j.serverBooksGPUs,
-		MergedNodes: j.mergedNodes, Terms: j.Terms,
+		TakesRows: j.takesRows, MergedNodes: j.mergedNodes, Terms: j.Terms,
 	}}
 }
 

@@ -3,7 +3,6 @@ package torque
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -19,7 +18,7 @@ import (
 
 // lostCores is what is known of one node's cores that the server has lost in this way.
 type lostCores struct {
-	threads map[int]bool // those that were given out twice
+	cores map[int]bool // those of which a thread was given out twice
 	// refusals are the times at which the server found no whole cores where there should have
 	// been some. Each stands, for a while, for a loss that was not seen.
 	refusals []time.Time
@@ -30,7 +29,7 @@ func (d *driverState) lostCoreCounts(now time.Time) map[string]int64 {
 	counts := make(map[string]int64, len(d.lost))
 	for node, lost := range d.lost {
 		lost.refusals = slices.DeleteFunc(lost.refusals, func(at time.Time) bool { return now.Sub(at).Abs() > refusalCountsFor })
-		counts[node] = int64(len(lost.threads) + len(lost.refusals))
+		counts[node] = int64(len(lost.cores) + len(lost.refusals))
 	}
 	return counts
 }
@@ -39,7 +38,7 @@ func (d *driverState) lostCoreCounts(now time.Time) map[string]int64 {
 func (d *driverState) loseCores(node string, record func(*lostCores)) {
 	d.update(func() {
 		if d.lost[node] == nil {
-			d.lost[node] = &lostCores{threads: map[int]bool{}}
+			d.lost[node] = &lostCores{cores: map[int]bool{}}
 		}
 		record(d.lost[node])
 		d.callOff([]string{node})
@@ -48,33 +47,66 @@ func (d *driverState) loseCores(node string, record func(*lostCores)) {
 
 // noteSharedThreads looks for threads of a job that has just started that were taken already.
 func (a *attempt) noteSharedThreads(ctx context.Context, j *Job) {
+	if !j.takesRows {
+		return
+	}
 	own := request.Entries(j.pinned.threads)
 	for _, name := range a.nodes {
-		threads, twice := slices.Concat(own[name]...), map[int]bool{}
-		for i := 1; i < len(threads); i++ {
-			if threads[i] == threads[i-1] {
-				twice[threads[i]] = true
-			}
+		if unit := a.shares[name].Unit; unit != "" && unit != sched.UnitThread {
+			continue
 		}
-		sharedWith := func(cpuset string) []int {
-			return slices.DeleteFunc(slices.Concat(request.Entries(cpuset)[name]...), func(t int) bool { return !slices.Contains(threads, t) })
+		n, others := a.driver.shared.nodeNow(a.cluster.Node(name))
+		threads := slices.Concat(own[name]...)
+		others = slices.DeleteFunc(others, func(other *Job) bool { return other.ID == j.ID })
+		if len(sharedThreads(n, threads, others)) == 0 {
+			continue
 		}
-		_, others := a.driver.shared.nodeNow(a.cluster.Node(name))
-		for _, other := range others {
-			if other.ID == j.ID || len(sharedWith(other.pinned.threads)) == 0 {
-				continue
-			}
-			// It may have left since, and then has no cpuset.
+		// A job that has left since has no cpuset.
+		for i, other := range others {
 			if s, err := fetchJob(ctx, a.client, other.ID); err == nil {
-				for _, thread := range sharedWith(s.pinned.threads) {
-					twice[thread] = true
-				}
+				others[i] = other.clone()
+				others[i].pinned = s.pinned
 			}
 		}
-		if len(twice) > 0 {
-			a.driver.shared.loseCores(name, func(lost *lostCores) { maps.Copy(lost.threads, twice) })
+		if shared := sharedThreads(n, threads, others); len(shared) > 0 {
+			a.driver.shared.loseCores(name, func(lost *lostCores) {
+				for _, thread := range shared {
+					lost.cores[coreOf(n, thread)] = true
+				}
+			})
 		}
 	}
+}
+
+// coreOf names a thread's core by its first thread, where threads are numbered as Linux usually does.
+func coreOf(n *Node, thread int) int { return thread % int(max(n.Topology.Cores, 1)) }
+
+// sharedThreads returns those of a job's threads, which are sorted, that another task has or may
+// have. A cpuset leaves out the idle threads of whole cores, and those that place=thread keeps.
+func sharedThreads(n *Node, threads []int, others []*Job) (shared []int) {
+	var listed []int // by jobs that have no whole cores
+	wholeCores, keptThreads := false, false
+	for _, other := range others {
+		cpuset := slices.Concat(request.Entries(other.pinned.threads)[n.Name]...)
+		has := func(unit sched.Unit) bool {
+			return len(cpuset) > 0 && slices.ContainsFunc(other.Request.Parts, func(p sched.Part) bool { return p.Whole.Unit == unit })
+		}
+		shared = append(shared, slices.DeleteFunc(slices.Clone(cpuset), func(t int) bool { return !slices.Contains(threads, t) })...)
+		if keptThreads = keptThreads || has(sched.UnitThread); has(sched.UnitCore) {
+			wholeCores = true
+		} else {
+			listed = append(listed, cpuset...)
+		}
+	}
+	for i, thread := range threads {
+		// A core's later thread is given out only if its first is taken. If no cpuset shows by whom, the core is someone's whole.
+		first := coreOf(n, thread)
+		unexplained := !slices.Contains(threads, first) && !slices.Contains(listed, first)
+		if i > 0 && thread == threads[i-1] || unexplained && (wholeCores || keptThreads) || i == 0 && keptThreads && len(threads) > 1 {
+			shared = append(shared, thread)
+		}
+	}
+	return shared
 }
 
 // suspectLostCores notes a refusal to place a job on each node where it wanted whole cores.

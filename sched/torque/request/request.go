@@ -63,6 +63,8 @@ type Parsed struct {
 	AllProcs bool
 	// ServerBooksGPUs is set if a server with cgroups sees GPUs in the request, as it does only in nodes= and -L.
 	ServerBooksGPUs bool
+	// TakesRows is set if a server with cgroups looks for threads that stand together, as it does but for nodes= and procs=.
+	TakesRows bool
 	// MergedNodes, unless empty, is what nodes= must be changed to before a server with cgroups first reads it.
 	MergedNodes string
 }

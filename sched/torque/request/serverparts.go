@@ -85,6 +85,7 @@ func (p *parser) coverServerParts(theirs []serverPart, fixed bool) error {
 		advice = "Torque keeps to the request as it first read it, so undo the change or submit the job anew"
 	}
 	p.ServerBooksGPUs = slices.ContainsFunc(theirs, func(part serverPart) bool { return part.gpus > 0 })
+	p.TakesRows = len(p.nodes) == 0 && p.procs <= 1
 	p.Request.Apart = len(p.Request.Parts) > 1
 	for i, ours := range hostParts(p.Request.Parts) {
 		if len(theirs) == 0 {
