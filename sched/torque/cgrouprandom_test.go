@@ -144,6 +144,12 @@ func TestRandomJobsOpenExactlyTheirOwnGPUs(t *testing.T) {
 				maps.DeleteFunc(owners, func(_ rm.GPU, owner string) bool { return owner == id })
 			}
 			s.stop(deleted, requeued)
+			c := s.read()
+			for _, n := range c.Nodes {
+				if leaked, err := c.LeakedGPUs(t.Context(), s.client, n); leaked > 0 || err != nil {
+					t.Fatalf("%d GPUs of %s have leaked (%v), after %v were deleted and %v requeued", leaked, n.Name, err, deleted, requeued)
+				}
+			}
 		}
 		summary := fmt.Sprintf("%d requeues; %d GPUs given beside the sick one, and that one %d times after it recovered", requeues, besideSick, afterRecovery)
 		if t.Log(summary); min(requeues, besideSick, afterRecovery) == 0 {

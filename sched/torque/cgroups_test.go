@@ -208,3 +208,17 @@ func TestCgroupsWithoutAChoiceOfGPUs(t *testing.T) {
 		t.Errorf("the job has the GPUs %v", s.read().Job(id).GPUs)
 	}
 }
+
+func TestGPUsAddedDuringTheStartAreTakenBack(t *testing.T) {
+	s := simulateWith(t, pbssim.Options{Cgroups: true}, pbssim.Node{Name: "g1", Cores: 8, GPUs: 2, GPUStatus: pbssim.GPUStatus("Tesla T4", 15360, "Default", "Default")})
+	id := s.submit("nodes=1")
+	s.server.Before(func(kind pbssim.Request, _ string) {
+		if kind == pbssim.RunJob {
+			s.must(s.server.Alter(id, pbsproto.SetResource("nodes", "1:gpus=2")))
+		}
+	})
+	s.wantOutcome(s.force(s.read(), id, "g1"), rm.JobFailed)
+	if devices := s.server.Devices(id); len(devices) > 0 {
+		t.Errorf("the job may still open %v", devices)
+	}
+}

@@ -41,6 +41,10 @@ func (a *attempt) confirm(ctx context.Context, l launch) rm.Result {
 			return a.result(rm.JobFailed, a.undo(ctx, j, errors.New("its walltime was raised as it was being started")))
 		}
 		if a.underCgroups() {
+			// The server reads the request only now, and gives it any GPUs that its owner has just added.
+			if int64(len(j.GPUs)) > a.start.Placement.Total().GPUs {
+				return a.result(rm.JobFailed, a.undo(ctx, j, errors.New("GPUs were added to it as it was being started")))
+			}
 			a.noteSharedThreads(ctx, j)
 		}
 		if node, fault := a.misplaced(ctx, j); fault != nil {
