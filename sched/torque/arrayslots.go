@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -32,8 +33,9 @@ type arraySlots struct {
 
 	// mostAdmitted is the least that the limit can be, and is the limit itself if limited is set.
 	mostAdmitted int64
-	limited      bool // the server has been seen to hold an element back
-	askedNoLimit bool // its qsub command line shows the array, and no limit
+	unconfirmed  int64 // a count of admitted elements above a limit, which only one read has shown; or 0
+	limited      bool  // the server has been seen to hold an element back
+	askedNoLimit bool  // its qsub command line shows the array, and no limit
 
 	// lostBy holds, by element, how many of its starts have kept their slot. It
 	// outlasts the elements, as the server's count does.
@@ -110,8 +112,8 @@ func asksNoSlotLimit(arguments string) bool {
 }
 
 // terms puts together what the elements and the Driver's starts have shown. capped is
-// set if the server gives every array a limit.
-func (a *arraySlots) terms(e slotEvidence, q quirks, capped bool) slotTerms {
+// set if the server gives every array a limit, and whole if all changed jobs have just been read.
+func (a *arraySlots) terms(e slotEvidence, q quirks, capped, whole bool) slotTerms {
 	t := slotTerms{limited: e.refusals > 0, limit: e.limit, lost: e.leastLost, refusals: e.refusals}
 	if !q.keepsSlots {
 		if t.limited {
@@ -119,10 +121,7 @@ func (a *arraySlots) terms(e slotEvidence, q quirks, capped bool) slotTerms {
 		}
 		return t
 	}
-	// The server holds all elements while it makes an array. If more are admitted later and
-	// none is held back, it was only seen part of the way through releasing them.
-	a.limited = a.heldBack > 0 && a.admitted > 0 || a.limited && a.admitted <= a.mostAdmitted
-	a.mostAdmitted = max(a.mostAdmitted, a.admitted)
+	a.learnLimit(whole)
 	t.lost = max(t.lost, a.lost+e.unshown)
 	switch {
 	case t.limited:
@@ -138,9 +137,25 @@ func (a *arraySlots) terms(e slotEvidence, q quirks, capped bool) slotTerms {
 	return t
 }
 
+// learnLimit takes in how many elements are admitted now.
+func (a *arraySlots) learnLimit(whole bool) {
+	admitted, before := a.admitted, a.unconfirmed
+	a.unconfirmed = 0
+	// A read can show an element that has just ended beside the one that was admitted in its
+	// place. So it takes a second read, of all that has changed, to raise a limit.
+	if a.limited && admitted > a.mostAdmitted && (!whole || before != admitted) {
+		a.unconfirmed = admitted
+		return
+	}
+	// The server holds all elements while it makes an array. If more are admitted later and
+	// none is held back, it was only seen part of the way through releasing them.
+	a.limited = a.heldBack > 0 && admitted > 0 || a.limited && admitted <= a.mostAdmitted
+	a.mostAdmitted = max(a.mostAdmitted, admitted)
+}
+
 // reviewArrays brings the terms of each changed array up to date, and has its elements shown afresh if they differ.
 // It returns the memos that have changed.
-func (r *Reader) reviewArrays(q quirks, now time.Time) rm.Memos {
+func (r *Reader) reviewArrays(q quirks, now time.Time, whole bool) rm.Memos {
 	memos := rm.Memos{}
 	r.recallArrays(memos)
 	r.shared.update(func() {
@@ -162,14 +177,14 @@ func (r *Reader) reviewArrays(q quirks, now time.Time) rm.Memos {
 			continue
 		}
 		e := r.shared.slotEvidence(name)
-		if t := a.terms(e, q, capped); t != a.shown {
+		if t := a.terms(e, q, capped, whole); t != a.shown {
 			a.shown, differs[name] = t, true
 		}
 		if text, changed := a.memo(e); changed && q.keepsSlots {
 			memos[name] = text
 		}
 	}
-	clear(r.dirtyArrays)
+	maps.DeleteFunc(r.dirtyArrays, func(name string, _ bool) bool { return r.arrays[name] == nil || r.arrays[name].unconfirmed == 0 })
 	if len(differs) == 0 {
 		return memos
 	}

@@ -53,14 +53,14 @@ func (p *assembler) shownJob(id string) *Job {
 }
 
 // assemble makes a Cluster of what has been read.
-func (r *Reader) assemble(s driverStateCopy) *Cluster {
+func (r *Reader) assemble(s driverStateCopy, whole bool) *Cluster {
 	now := r.options.Now()
 	c := &Cluster{
 		Time: now, Server: readServer(r.server), site: r.site, defaults: r.defaults, quirks: quirksOf(r.info.Version),
 		Queues: r.assembleQueues(), Settled: r.settled(s.pending, now),
 	}
 	c.hidesSlotLimits = !c.quirks.showsSlotLimits && !holdsBeyondSlotLimits(r.server)
-	c.Memos = r.reviewArrays(c.quirks, now)
+	c.Memos = r.reviewArrays(c.quirks, now, whole)
 	r.assembleJobs(s.pending, now)
 	c.Jobs, c.Completed = r.live, r.completed
 	r.assembleNodes(c, s)

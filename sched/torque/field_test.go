@@ -114,7 +114,7 @@ func TestJobsOfARealSite(t *testing.T) {
 		status := readJobStatus(o)
 		r.put(&status, r.site, time.Now())
 	}
-	c := r.assemble(driverStateCopy{})
+	c := r.assemble(driverStateCopy{}, true)
 	if len(c.Jobs)+len(c.Completed) != len(objects) || len(objects) < 500 {
 		t.Fatalf("%d and %d jobs of %d", len(c.Jobs), len(c.Completed), len(objects))
 	}

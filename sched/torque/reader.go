@@ -91,7 +91,7 @@ func (r *Reader) read(ctx context.Context, ids []string, whole bool) (*Cluster, 
 		r.reached = r.reached && !errors.Is(err, pbsproto.ErrUnreachable)
 		return nil, err
 	}
-	c := r.assemble(before)
+	c := r.assemble(before, whole)
 	r.shared.publish(c, before.serial)
 	return c, nil
 }
