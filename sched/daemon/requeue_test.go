@@ -176,3 +176,20 @@ func TestAJobThatComesBackAndIsDeletedWhileDownPaysNothingForTheOutage(t *testin
 		})
 	}
 }
+
+// Torque 6.1 logs an end for the last run of a deleted job as it drops the job, however long ago that run was requeued.
+func TestAnEndLoggedLongAfterARequeueIsNotCharged(t *testing.T) {
+	s := newSite(t, node("n1", 1))
+	s.up()
+	id := s.run("nodes=1")
+	s.pass(10 * time.Second)
+	must(t, s.sim.Hold(id), s.sim.Rerun(id))
+	s.rest()
+	s.pass(30 * time.Second)
+	s.cycle()
+	s.stop()
+	s.pass(10 * time.Second)
+	s.forge(madeUp("E", id, "alice", "n1/0", s.began, s.now()))
+	s.up()
+	s.used(10)
+}

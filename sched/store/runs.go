@@ -41,7 +41,8 @@ type Run struct {
 	Walltime sched.Duration `json:"walltime,omitempty"`
 	// FromCheckpoint marks a run that went on from a checkpoint. The server shows an earlier start for it.
 	FromCheckpoint bool `json:"restart,omitempty"`
-	// Gone is when the server was first seen without this run, if nothing had told of its end.
+	// Gone is when the server was first seen without this run, if nothing had told of its end,
+	// or when lanai learnt of its requeue as that was logged.
 	Gone sched.Time `json:"gone,omitempty"`
 	// Unconfirmed marks a run that only the accounting log speaks of.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`

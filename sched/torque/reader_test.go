@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -278,4 +279,22 @@ func TestAQuickReadSeesALimitJustSetOnTheServer(t *testing.T) {
 			t.Errorf("%d jobs started, want 1", started)
 		}
 	})
+}
+
+func TestAJobThatComesAndGoesWithinAReadLeaksNothing(t *testing.T) {
+	s := simulate(t, "2.5.13", twoNodes...)
+	id := s.submit("nodes=1")
+	s.read()
+	s.must(s.server.Run(id, "n1:ppn=1"))
+	requeue, nodesRead := sync.OnceFunc(func() { s.must(s.server.Rerun(id)) }), atomic.Bool{}
+	s.server.Before(func(kind pbssim.Request, _ string) {
+		if nodesRead.Load() {
+			requeue()
+		} else if kind == pbssim.StatusNode {
+			nodesRead.Store(true)
+		}
+	})
+	if c := s.read(); c.Job(id).State != sched.Waiting || c.Node("n1").Unusable.Cores != 0 {
+		t.Errorf("the job is %s, and its node says %q", c.Job(id).NativeState, c.Node("n1").Message)
+	}
 }

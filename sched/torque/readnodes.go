@@ -91,6 +91,16 @@ func (r *Reader) rereadNodes(ctx context.Context) error {
 			}
 		}
 	}
+	// A job may also have come and gone unseen, between the read of its node and its own.
+	for name := range r.changedNodes {
+		if h := r.nodes[name]; h != nil && h.status != nil {
+			for id := range h.status.coresByJob {
+				if now := r.jobs[id]; r.changed[id] && (now == nil || now.State == sched.Waiting) {
+					r.staleNodes[name] = true
+				}
+			}
+		}
+	}
 	for name := range r.newLeaks {
 		r.staleNodes[name] = true
 	}

@@ -217,6 +217,8 @@ func (m *Meter) hintedEnd(r *store.Run, hint store.Hint) {
 		return // a finished job is to run again, or its end was logged twice
 	case r.Ended < hint.Earliest, hint.Live && r.Outcome != store.Vanished:
 		return // the server has shown that it was over
+	case r.Outcome == store.Requeued && r.Gone != 0 && r.Gone < m.in.Progress.Seen && at > r.Gone+hintLag:
+		return // so has a read since the requeue; a server may log an end as it drops a deleted job
 	default:
 		// Of two ends in the time that lanai missed, the later counts: a user gains by forging an early one.
 		doubtful = doubtful || r.Outcome != store.Vanished && at > r.Ended+hintLag
@@ -239,6 +241,9 @@ func (m *Meter) hintedEnd(r *store.Run, hint store.Hint) {
 	}
 	if doubtful && at > r.Charged {
 		m.noteUnconfirmed(r, at)
+	}
+	if hint.Live && hint.Outcome == store.Requeued {
+		r.Gone = m.in.Now()
 	}
 	r.ExitStatus = hint.ExitStatus
 	m.end(r, at, hint.Outcome)

@@ -138,7 +138,7 @@ func (m *Meter) running(j *rm.Job) {
 		if run.Outcome != store.Unfinished && j.State == sched.Exiting {
 			return
 		}
-		run.Outcome, run.Ended = store.Unfinished, 0
+		run.Outcome, run.Ended, run.Gone = store.Unfinished, 0, 0
 		r = &openRun{Run: run, unshown: true}
 		m.open[j.ID] = r
 	}
