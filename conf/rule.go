@@ -47,6 +47,7 @@ func ruleFields(kind sched.Kind, r *sched.Rule) []field {
 		onlyIf(isQOS, inQOS, section("user_limits", limitFields(&r.UserLimits)...)),
 		onlyIf(kind == sched.QueueKind, `in [queue.NAME]; to limit each user everywhere, use [user."*"]`,
 			section("per_user", limitFields(&r.PerUser)...)),
+		onlyIf(kind == sched.QueueKind, "in [queue.NAME]", bind("max_cores_per_node", &r.CoresPerNode, hardOnly(count))),
 	}, limitFields(&r.Limits)...)
 }
 

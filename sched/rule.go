@@ -24,13 +24,14 @@ type Target struct {
 // Rule holds the settings of one credential. What is nil or zero is inherited
 // from the rule for Everyone of the same kind.
 type Rule struct {
-	Priority *int64
-	Share    *float64 // against the others of its kind; 1 if unset
-	Target   *Target
-	Charge   *float64 // multiplies the cost of its jobs
-	Limits   Limits
-	PerUser  Limits // for a queue: each user within it
-	Access   Access
+	Priority     *int64
+	Share        *float64 // against the others of its kind; 1 if unset
+	Target       *Target
+	Charge       *float64 // multiplies the cost of its jobs
+	Limits       Limits
+	PerUser      Limits // for a queue: each user within it
+	CoresPerNode Bound  // for a queue: what all its jobs together may hold on any one node
+	Access       Access
 
 	QOS            []string // which its jobs may ask for
 	DefaultQOS     string
@@ -76,6 +77,7 @@ func (p *Policy) RuleFor(c Credential) Rule {
 	own.Priority = cmp.Or(own.Priority, all.Priority)
 	own.Charge = cmp.Or(own.Charge, all.Charge)
 	own.Limits = own.Limits.Or(all.Limits)
+	own.CoresPerNode = cmp.Or(own.CoresPerNode, all.CoresPerNode)
 	own.PerUser = own.PerUser.Or(all.PerUser)
 	own.UserLimits = own.UserLimits.Or(all.UserLimits)
 	own.Access = cmp.Or(own.Access, all.Access)

@@ -29,7 +29,7 @@ var missingAttributes = map[string]string{
 	"MAX.PROC":         "set resources_max.procct on the queue in qmgr",
 	"MAX.NODE":         "set resources_max.nodect on the queue in qmgr",
 	"MINPROC":          "set resources_min.procct on the queue in qmgr",
-	"MAXPROCPERNODE":   `Maui ignored it too; node_access = "exclusive" gives each job its own node`,
+	"MAXPROCPERNODE":   "Maui ignored it too; to enforce it, set max_cores_per_node on the queue",
 	"OVERRUN":          "torque.overrun_grace holds for all queues",
 	"WCOVERRUN":        "torque.overrun_grace holds for all queues",
 	"ALIST":            "list who may use each account in its users or groups",

@@ -120,8 +120,12 @@ func (t *table) moabCredential(a attribute, n *Note) bool {
 	case a.name == "MEMBERULIST" && t.section == string(sched.Account):
 		n.mauiMisread("Maui let anyone use the account")
 		t.setList("users", n.names(splitList(a.value)), n)
-	case a.name == "MAXPROCPERNODE" && n.ofMoab:
-		n.unsupported("these jobs can now fill a node; to keep the other cores for other queues, add a [reservation.NAME] with cores and queues")
+	case a.name == "MAXPROCPERNODE" && n.ofMoab && t.section == string(sched.QueueKind):
+		if value, ok := n.bound("PROC", a.value); ok && value == "" {
+			n.notNeeded("0 means no limit of its own")
+		} else if ok {
+			t.set("max_cores_per_node", value, n)
+		}
 	default:
 		return false
 	}

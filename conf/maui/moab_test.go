@@ -29,6 +29,7 @@ func TestMoab(t *testing.T) {
 		reservation.cards.cores = 4
 		reservation.cards.gpus = 2`)
 
+	wantSettings(t, r.Config, "queue.batch.max_cores_per_node = 4")
 	var attention []string
 	for _, n := range r.Notes {
 		if n.Verdict == Unsupported || n.Verdict == Differs {
@@ -42,7 +43,6 @@ func TestMoab(t *testing.T) {
 		"JOBCFG[big] TASKS=64",
 		`NODECFG[DEFAULT] TRIGGER=AType=exec,Action="page 'on call' MAXJOB=1`,
 		"USERCFG[ann] MAXGRES[matlab]=1",
-		"CLASSCFG[batch] MAXPROCPERNODE=4",
 		`SRCFG[w] TRIGGER=EType=start,AType=exec,Action='wall "going down" soon'`,
 	}, attention); diff != "" {
 		t.Errorf("lines that need attention (-want +got):\n%s", diff)

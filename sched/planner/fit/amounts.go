@@ -60,6 +60,9 @@ func (x *NodeIndex) resources(step []int64) sched.Resources {
 
 // dimName names a resource in an explanation.
 func (x *NodeIndex) dimName(dim int) string {
+	if i := dim - x.firstQueueDim(); i >= 0 {
+		return "cores that queue " + x.queueCores[i].queue + " may have on a node"
+	}
 	if dim >= firstNamed {
 		return x.named[dim-firstNamed]
 	}

@@ -161,6 +161,7 @@ func (x *NodeIndex) amountsOf(j *JobInfo, placement sched.Placement) []nodeAmoun
 		if id, known := x.byName[slot.Node]; known {
 			n := &x.nodes[id]
 			amounts := x.appendAmounts(x.appendAmounts(make([]amount, 0, 6), slot.Held), sched.Resources{Named: j.onEachNode})
+			amounts = x.appendQueueCores(amounts, j, slot.Held.Cores)
 			amounts = append(n.appendSpare(amounts, slot.Held, leastSpare), amount{Resource: dimExclusivity, Quantity: j.exclusivityOn(n)})
 			list = append(list, nodeAmounts{id, amounts})
 		}

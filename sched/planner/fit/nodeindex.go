@@ -35,8 +35,9 @@ type NodeIndex struct {
 	anyNodeLimit  bool // some rule limits nodes
 	anyUserLimits bool // some QOS has limits of its own for each user
 
-	named     []string // the site's named resources, in the order of their dimensions
-	namedDims map[string]int
+	named      []string // the site's named resources, in the order of their dimensions
+	namedDims  map[string]int
+	queueCores []queueCores
 
 	reservations []reservation
 	laidOut      []*sched.Reservation // the same, as the model has them
@@ -67,7 +68,8 @@ func NewNodeIndex(policy *sched.Policy, s *sched.Snapshot) *NodeIndex {
 	x := &NodeIndex{
 		policy: policy, nodes: make([]node, len(s.Nodes)), byName: make(map[string]nodeID, len(s.Nodes)), caps: s.Caps,
 		queues: map[string]*sched.Queue{}, queueHosts: map[*sched.Queue]map[string]bool{}, namedDims: map[string]int{},
-		queueList: slices.Clone(s.Queues), oneOff: slices.Clone(s.Reservations),
+		queueCores: limitedQueues(policy, s),
+		queueList:  slices.Clone(s.Queues), oneOff: slices.Clone(s.Reservations),
 	}
 	for _, rule := range policy.Rules {
 		x.anyUserLimits = x.anyUserLimits || rule.UserLimits != sched.Limits{}
@@ -106,7 +108,7 @@ func NewNodeIndex(policy *sched.Policy, s *sched.Snapshot) *NodeIndex {
 func (x *NodeIndex) Total() sched.Resources { return x.total }
 
 func (x *NodeIndex) newNode(from *sched.Node) node {
-	n := node{Node: from, capacity: make([]int64, firstNamed+len(x.named)), exclusivity: 1, cards: x.cardsOf(from)}
+	n := node{Node: from, capacity: make([]int64, x.width()), exclusivity: 1, cards: x.cardsOf(from)}
 	if n.Access == sched.Exclusive {
 		n.exclusivity = wholeNode
 	} else if n.MaxJobs > 0 {
@@ -121,6 +123,9 @@ func (x *NodeIndex) newNode(from *sched.Node) node {
 		n.capacity[a.Resource] = a.Quantity
 	}
 	n.capacity[dimExclusivity] = wholeNode
+	for i, q := range x.queueCores {
+		n.capacity[x.firstQueueDim()+i] = q.most
+	}
 	return n
 }
 

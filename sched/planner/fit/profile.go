@@ -92,7 +92,7 @@ func (p *Profile) reserveMemory(x *NodeIndex, started []*JobInfo) {
 			all++
 		}
 	}
-	slab, allocations := timeline.NewSlab(all+2*len(counts), firstNamed+len(x.named)), make([]allocation, all)
+	slab, allocations := timeline.NewSlab(all+2*len(counts), x.width()), make([]allocation, all)
 	p.nodes, p.idle, p.counters, p.scratch = make([]nodeProfile, len(counts)), make([]Idle, len(counts)), nil, newScratch(x)
 	for id, n := range counts {
 		p.nodes[id] = nodeProfile{free: slab.Take(n + 2), allocations: allocations[:0:n]}
@@ -118,7 +118,7 @@ func (p *Profile) enterStarted(j *JobInfo) {
 	held, during, suspended := j.held, p.stay(j), j.Job.State == sched.Suspended
 	u := j.footprint.usageFor(sched.Duration(during.End - p.now))
 	if u[useNodes] = 0; suspended {
-		_, held = splitSuspended(held)
+		_, held = p.index.splitSuspended(held)
 		during.End, u = sched.Endless.After(p.now), usage{useJobs: 1}
 	}
 	for _, h := range held {

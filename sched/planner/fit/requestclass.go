@@ -73,7 +73,7 @@ func (c *Classifier) requestClassOf(j *JobInfo, parts []sched.Part, order []task
 }
 
 func (x *NodeIndex) newPart(j *JobInfo, from sched.Part, index int) part {
-	p := part{Part: from, index: index, task: x.appendAmounts(nil, from.Task), onEachNode: x.appendAmounts(nil, sched.Resources{Named: j.onEachNode})}
+	p := part{Part: from, index: index, task: x.appendQueueCores(x.appendAmounts(nil, from.Task), j, from.Task.Cores), onEachNode: x.appendAmounts(nil, sched.Resources{Named: j.onEachNode})}
 	exclusivity := []amount{{Resource: dimExclusivity, Quantity: 1}}
 	if j.access == sched.Exclusive {
 		exclusivity[0].Quantity = wholeNode

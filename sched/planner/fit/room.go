@@ -14,7 +14,7 @@ func (p *Profile) needOn(j *JobInfo, pt *part, n *node) []amount {
 	if n.exclusivity > 1 || pt.Whole.Unit != "" {
 		p.need = append(p.need[:0], need...)
 		for i, a := range need {
-			if a.Resource == dimCores || a.Resource == dimSpareCores {
+			if p.index.countsCores(a.Resource) {
 				p.need[i].Quantity = n.CoresFor(&pt.Part)
 			}
 		}

@@ -7,11 +7,11 @@ import (
 )
 
 // splitSuspended parts what a suspended job gives up from what it keeps.
-func splitSuspended(held []nodeAmounts) (freed, kept []nodeAmounts) {
+func (x *NodeIndex) splitSuspended(held []nodeAmounts) (freed, kept []nodeAmounts) {
 	for _, h := range held {
 		f, k := nodeAmounts{node: h.node}, nodeAmounts{node: h.node}
 		for _, a := range h.amounts {
-			if a.Resource == dimCores || a.Resource == dimSpareCores || a.Resource == dimExclusivity {
+			if x.countsCores(a.Resource) || a.Resource == dimExclusivity {
 				f.amounts = append(f.amounts, a)
 			} else {
 				k.amounts = append(k.amounts, a)
@@ -25,7 +25,7 @@ func splitSuspended(held []nodeAmounts) (freed, kept []nodeAmounts) {
 // BookResume books the rest of a suspended job's run for the first time at which both
 // its cores and its limits allow it. It returns that time, or Never.
 func (p *Profile) BookResume(j *JobInfo) sched.Time {
-	cores, _ := splitSuspended(j.held)
+	cores, _ := p.index.splitSuspended(j.held)
 	rest, start := p.remainderOf(j), p.now
 	for tried := sched.Time(-1); start != tried && start < sched.Never; {
 		tried = p.nodesAllow(j, cores, start, rest.Length)
@@ -41,7 +41,7 @@ func (p *Profile) BookResume(j *JobInfo) sched.Time {
 
 // CancelResume undoes BookResume.
 func (p *Profile) CancelResume(j *JobInfo, start sched.Time) {
-	_, kept := splitSuspended(j.held)
+	_, kept := p.index.splitSuspended(j.held)
 	p.release(j, j.held)
 	p.allocate(j, kept, sched.Window{Start: p.now, End: sched.Endless.After(p.now)})
 	rest := p.remainderOf(j)
@@ -50,7 +50,7 @@ func (p *Profile) CancelResume(j *JobInfo, start sched.Time) {
 
 // HasRoomToResume reports whether the cores of a suspended job are free from now to its end.
 func (p *Profile) HasRoomToResume(j *JobInfo) bool {
-	cores, _ := splitSuspended(j.held)
+	cores, _ := p.index.splitSuspended(j.held)
 	return p.nodesAllow(j, cores, p.now, p.remainderOf(j).Length) == p.now
 }
 

@@ -34,7 +34,7 @@ func (p *Profile) bookingsCountOn(j *JobInfo, heeded func(*JobInfo) bool) bool {
 	if slices.ContainsFunc(j.Limits, Limit.heldWhileSuspended) {
 		return true
 	}
-	_, kept := splitSuspended(j.held)
+	_, kept := p.index.splitSuspended(j.held)
 	return slices.ContainsFunc(kept, func(h nodeAmounts) bool {
 		return slices.ContainsFunc(p.nodes[h.node].allocations, func(a allocation) bool {
 			return a.job.Job.State == sched.Waiting && a.Start > p.now && heeded(a.job) && shareAResource(h.amounts, a.amounts)
@@ -55,7 +55,7 @@ func (p *Profile) evict(v Victim, from []nodeAmounts, gone sched.Time) {
 	p.release(v.JobInfo, from)
 	if v.Mode == sched.PreemptSuspend {
 		var kept []nodeAmounts
-		from, kept = splitSuspended(from)
+		from, kept = p.index.splitSuspended(from)
 		p.allocate(v.JobInfo, kept, sched.Window{Start: p.now, End: sched.Endless.After(p.now)})
 	}
 	p.allocate(v.JobInfo, from, sched.Window{Start: p.now, End: min(gone, p.stay(v.JobInfo).End)})
