@@ -76,7 +76,7 @@ func (r Report) encode(textLimit int) string {
 		fields = append(fields, fmt.Sprintf("%d:%s:%d:%d:%d:%d:%d:%d:%s:%d:%s%s",
 			d.Index, product, d.MemoryMiB, d.MemoryUsedMiB, slices.Index(modeCodes, d.Mode), mig,
 			d.Use, d.Processes, joinInts(pids, "/"), slices.Index(healthCodes, d.Health), encodeText(d.Cause, textLimit),
-			d.Location.encode(textLimit > 0)))
+			d.encode(textLimit > 0)))
 	}
 	return strings.Join(append(fields, lineEnd), "|")
 }

@@ -29,7 +29,7 @@ func (c *cycle) lendHeadroom() {
 func (c *cycle) gpuJobsWait() bool {
 	return slices.ContainsFunc(c.line, func(at position) bool {
 		w := &c.candidates[at.candidate]
-		return w.wants.GPUs > 0 && w.competes() && !(w.limited && c.waitsAtALimit(w) && w.booking == nil)
+		return w.wants.GPUs > 0 && w.competes() && (w.booking != nil || !c.waitsAtALimit(w))
 	})
 }
 
