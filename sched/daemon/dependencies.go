@@ -16,6 +16,7 @@ type dependencies struct {
 	unmet map[string]sched.Reason // by the id of the job that waits
 	// departed remembers what is stored of the awaited jobs that the server no longer lists.
 	departed map[string]progress
+	lookups  map[string]int // how often this cycle has asked the store, by the user whose job waits
 }
 
 // progress is how far an awaited job has come.
@@ -29,7 +30,7 @@ type progress struct {
 // reviewDependencies works out which jobs must wait. One that need wait no longer ages from now.
 func (d *Daemon) reviewDependencies(ctx context.Context) {
 	before, released := d.dependencies, map[string]store.Control{}
-	d.dependencies = dependencies{unmet: map[string]sched.Reason{}, departed: map[string]progress{}}
+	d.dependencies = dependencies{unmet: map[string]sched.Reason{}, departed: map[string]progress{}, lookups: map[string]int{}}
 	for _, j := range d.cluster.Jobs {
 		if len(j.Depends) == 0 || j.State != sched.Waiting {
 			continue
@@ -37,7 +38,13 @@ func (d *Daemon) reviewDependencies(ctx context.Context) {
 		var reason sched.Reason
 		for _, dependency := range j.Depends {
 			id := dependency.Job + j.ID[len(sched.ShortID(j.ID)):]
-			unmet := d.progressOf(ctx, id, before.departed).unmet(dependency, j.User)
+			p, known := d.progressOf(ctx, id, j.User, before.departed)
+			if !known {
+				reason = cmp.Or(reason, sched.Reason{Cause: sched.Dependency, Text: "lanai has yet to look up the jobs that it waits for"})
+				d.triggers.replan(time.Second)
+				break
+			}
+			unmet := p.unmet(dependency, j.User)
 			if reason = cmp.Or(reason, unmet); unmet.Cause.Never() {
 				reason = unmet
 				break
@@ -55,20 +62,26 @@ func (d *Daemon) reviewDependencies(ctx context.Context) {
 }
 
 // progressOf asks the cluster about a job, and the stored runs if the server has forgotten it.
-func (d *Daemon) progressOf(ctx context.Context, id string, remembered map[string]progress) progress {
+// Once the user who asks has had her lookups for this cycle, only what is remembered is known.
+func (d *Daemon) progressOf(ctx context.Context, id, asker string, remembered map[string]progress) (p progress, known bool) {
 	if j := d.cluster.Job(id); j != nil {
 		succeeded := j.Finished && j.Started != 0 && j.ExitStatus != nil && *j.ExitStatus == 0
 		started := j.Started != 0 && !j.Starting
-		return progress{user: j.User, started: started, ended: j.Finished, succeeded: succeeded, failed: j.Finished && !succeeded}
+		return progress{user: j.User, started: started, ended: j.Finished, succeeded: succeeded, failed: j.Finished && !succeeded}, true
 	}
-	p, known := d.dependencies.departed[id]
-	if !known {
-		if p, known = remembered[id]; !known || !p.succeeded && !p.failed && d.clock.steady() >= p.staleAt {
-			p = d.storedProgress(ctx, id)
-		}
+	if p, known = d.dependencies.departed[id]; known {
+		return p, true
+	}
+	p, known = remembered[id]
+	due := !known || !p.succeeded && !p.failed && d.clock.steady() >= p.staleAt
+	if due && d.dependencies.lookups[asker] < lookupsPerUser {
+		d.dependencies.lookups[asker]++
+		p, known = d.storedProgress(ctx, id), true
+	}
+	if known {
 		d.dependencies.departed[id] = p
 	}
-	return p
+	return p, known
 }
 
 func (d *Daemon) storedProgress(ctx context.Context, id string) progress {

@@ -184,8 +184,13 @@ func (v *View) Redact(text string) string {
 	})
 }
 
+// quotesOwner reports whether any id in a reason is one that the job's owner wrote herself.
+func quotesOwner(r sched.Reason) bool {
+	return r.Cause == sched.Dependency || r.Cause == sched.Unsupported
+}
+
 func (v *View) redactReason(r sched.Reason) sched.Reason {
-	if r.Cause != sched.Dependency { // the job's owner wrote those ids herself
+	if !quotesOwner(r) {
 		r.Text = v.Redact(r.Text)
 	}
 	return r
@@ -200,8 +205,11 @@ func (v *View) Explain(j *sched.Job) planner.Explanation {
 	for i, cause := range x.Nodes {
 		x.Nodes[i].Text = v.Redact(cause.Text)
 	}
+	if !slices.ContainsFunc(x.Reasons, func(r sched.Reason) bool { return quotesOwner(r) && strings.HasSuffix(x.Short, r.Text) }) {
+		x.Short = v.Redact(x.Short)
+	}
 	// Naming only some of the jobs that must end would mislead.
-	if x.Short = v.Redact(x.Short); slices.ContainsFunc(x.WaitsFor, func(other *sched.Job) bool { return v.Hides(other.User) }) {
+	if slices.ContainsFunc(x.WaitsFor, func(other *sched.Job) bool { return v.Hides(other.User) }) {
 		x.WaitsFor = nil
 	}
 	return x

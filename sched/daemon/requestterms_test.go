@@ -3,6 +3,7 @@ package daemon
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -86,4 +87,52 @@ func TestAReloadChangesHowWaitingJobsAreRead(t *testing.T) {
 	must(t, err)
 	s.reaches(word, "R")
 	s.reaches(count, "R")
+}
+
+func TestOneUsersDependenciesCannotStallACycle(t *testing.T) {
+	s := newSite(t, node("n1", 4))
+	s.up()
+	awaitUnknown := func(user string, from, count int) string {
+		request := "depend=afterany"
+		for i := range count {
+			request += ":" + strconv.Itoa(from+i)
+		}
+		return s.submitJob(pbssim.Job{User: user, Hold: true, Resources: request})
+	}
+	awaitUnknown("bob", 10_000, 1000)
+	second, others := awaitUnknown("bob", 20_000, 1000), awaitUnknown("carol", 30_000, 1)
+	s.cycle()
+	must(t, s.inbox.do(t.Context(), func() error {
+		s.dependencies = dependencies{}
+		s.reviewDependencies(t.Context())
+		if got := len(s.dependencies.departed); got != lookupsPerUser+1 {
+			t.Errorf("one cycle looked up %d jobs", got)
+		}
+		if unmet := s.dependencies.unmet; len(unmet) != 1 || unmet[second].Cause != sched.Dependency {
+			t.Errorf("%s should wait for its turn, and %s should not: %v", second, others, unmet)
+		}
+		if s.reviewDependencies(t.Context()); len(s.dependencies.unmet) > 0 {
+			t.Errorf("after another cycle, these still wait: %v", s.dependencies.unmet)
+		}
+		return nil
+	}))
+}
+
+func TestAFailedDependencyIsNamedToItsOwner(t *testing.T) {
+	s := newSite(t, node("n1", 4))
+	must(t, s.sim.Set(pbsproto.Set("query_other_jobs", "False")))
+	s.up()
+	first := s.run("walltime=600")
+	second := s.submit("depend=afterok:" + first)
+	must(t, s.sim.End(first, 1))
+	wait := s.waits(second, sched.Unsupported)
+	seen := s.View().SeenBy(wait.Job.User)
+	if !seen.Private() {
+		t.Fatal("the view is not private")
+	}
+	for _, text := range []string{seen.Plan.Waiting[0].Reason.Text, seen.Explain(wait.Job).Reasons[0].Text, seen.Explain(wait.Job).Short} {
+		if !strings.Contains(text, "job "+sched.ShortID(first)+" ") {
+			t.Errorf("its owner is told: %s", text)
+		}
+	}
 }

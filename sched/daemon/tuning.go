@@ -43,6 +43,10 @@ const (
 	stopGrace = 3 * time.Second
 )
 
+// lookupsPerUser is how many awaited jobs one cycle looks up in the store for one user.
+// Each job may name a thousand, so without it one user could hold up every cycle.
+const lookupsPerUser = 1000
+
 // How the state is saved.
 const (
 	// heartbeat is how old the saved time of the last read may be while jobs run.
