@@ -36,8 +36,7 @@ type nodeStatus struct {
 	unsupported             string           // why no job can be started here
 	coresByJob              map[string]int64 // the cores that the server keeps for each job
 	probe, own              gpu.Report       // lanai's report of its GPUs, and Torque's
-	numbering               gpu.Numbering
-	lastOwn                 gpu.Report // Torque's, from before the node fell silent
+	lastOwn                 gpu.Report       // Torque's, from before the node fell silent
 }
 
 func readNodeStatus(o pbsproto.Object) *nodeStatus {
@@ -53,9 +52,6 @@ func readNodeStatus(o pbsproto.Object) *nodeStatus {
 	// A report that cannot be read is no report, and the GPUs' health is unknown.
 	n.probe, _ = gpu.ParseVarattr(o.Get("status"))
 	n.own, _ = gpu.ParseTorqueStatus(o.Get("gpu_status"), time.Unix(int64(n.reported), 0))
-	if o.Get("total_sockets") != "" {
-		n.numbering = gpu.ByMinor // only a build with cgroups counts sockets
-	}
 	return n
 }
 
@@ -206,7 +202,11 @@ func (n *nodeStatus) gpuReport(now time.Time) gpu.Report {
 	if n.virtual() {
 		own = n.lastOwn
 	}
-	return gpu.Merge(n.probe, own, n.numbering, now, gpu.DefaultMaxAge)
+	numbering := gpu.ByBus
+	if n.cgroups.enabled {
+		numbering = gpu.ByMinor
+	}
+	return gpu.Merge(n.probe, own, numbering, now, gpu.DefaultMaxAge)
 }
 
 func (n *nodeStatus) freeCores() int64 {

@@ -98,7 +98,7 @@ func (h *nodeEntry) countPlaceholders(n *Node, v nodeContext) (spent []string) {
 // what an administrator would want to know. It reports whether GPU jobs must keep off the
 // node for the moment, because the GPUs that they would get are about to change.
 func (h *nodeEntry) reviewPlaceholders(n *Node, spent []string, held sched.Resources, v nodeContext) (changing bool) {
-	if h.status.numbering == gpu.ByMinor && v.quirks.confinesByReserved {
+	if n.use.chosen {
 		return false // lanai names the GPUs of each job there
 	}
 	attempt, wanted := v.attempts[n.Name], obstacles(n)
