@@ -25,6 +25,7 @@ var scripts = []string{
 	"sethold -b JOB; releasehold -b JOB", "releasehold -a JOB", "setspri -r 1 JOB", "setqos high JOB", "mjobctl -h user JOB", "canceljob JOB",
 	"setres -n maint.0 -s +30:00:00:00 -d 1h ALL; releaseres maint.0", "releaseres spare.0; setres -n spare.0 -s +40:00:00:00 -d 1h n1",
 	"changeparam user.u7.max_jobs 100000", "reload", "schedctl -s; schedctl -r",
+	"mrsvctl -q ALL", "mschedctl -l config", "mnodectl -m state=Drained n7; mnodectl -m state=Idle n7",
 	"runjob -f JOB",
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
+	"sync"
 	"time"
 
 	"lanai/sched"
@@ -31,6 +33,7 @@ type progress struct {
 func (d *Daemon) reviewDependencies(ctx context.Context) {
 	before, released := d.dependencies, map[string]store.Control{}
 	d.dependencies = dependencies{unmet: map[string]sched.Reason{}, departed: map[string]progress{}, lookups: map[string]int{}}
+	isArray := arrayFinder(d.cluster)
 	for _, j := range d.cluster.Jobs {
 		if len(j.Depends) == 0 || j.State != sched.Waiting {
 			continue
@@ -38,6 +41,10 @@ func (d *Daemon) reviewDependencies(ctx context.Context) {
 		var reason sched.Reason
 		for _, dependency := range j.Depends {
 			id := dependency.Job + j.ID[len(sched.ShortID(j.ID)):]
+			if isArray(dependency.Job) {
+				reason = sched.Reason{Cause: sched.Unsupported, Text: "depend: " + dependency.Job + " is a whole array, for which only qsub -W depend= can wait"}
+				break
+			}
 			p, known := d.progressOf(ctx, id, j.User, before.departed)
 			if !known {
 				reason = cmp.Or(reason, sched.Reason{Cause: sched.Dependency, Text: "lanai has yet to look up the jobs that it waits for"})
@@ -59,6 +66,20 @@ func (d *Daemon) reviewDependencies(ctx context.Context) {
 		}
 	}
 	d.state.setControlsLater(released)
+}
+
+// arrayFinder returns a test of whether a job's number is that of an array with unfinished elements.
+func arrayFinder(cluster *rm.Cluster) func(number string) bool {
+	arrays := sync.OnceValue(func() map[string]bool {
+		numbers := map[string]bool{}
+		for _, j := range cluster.Jobs {
+			if number, _, isElement := strings.Cut(j.Array, "["); isElement {
+				numbers[number] = true
+			}
+		}
+		return numbers
+	})
+	return func(number string) bool { return arrays()[number] }
 }
 
 // progressOf asks the cluster about a job, and the stored runs if the server has forgotten it.

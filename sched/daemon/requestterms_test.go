@@ -136,3 +136,11 @@ func TestAFailedDependencyIsNamedToItsOwner(t *testing.T) {
 		}
 	}
 }
+
+func TestADependencyOnAWholeArrayIsNotTakenForMet(t *testing.T) {
+	s := newSite(t, node("n1", 4))
+	s.up()
+	array := s.submitJob(pbssim.Job{Hold: true, Array: "1-2"})
+	number, _, _ := strings.Cut(array, "[")
+	s.waits(s.submit("depend=afterany:"+number), sched.Unsupported)
+}

@@ -21,6 +21,14 @@ func inheritedDefault(queue, server pbsproto.Object, resource string) string {
 	return cmp.Or(queue.Resource("resources_default", resource), server.Resource("resources_default", resource))
 }
 
+func readMaximums(queue, server pbsproto.Object) request.Maximums {
+	of := func(resource string) string {
+		return cmp.Or(queue.Resource("resources_max", resource), server.Resource("resources_max", resource))
+	}
+	memory, _ := request.ParseSize(of("mem")) // 0 if there is none
+	return request.Maximums{Cores: number(of("procct")), Nodes: number(of("nodect")), Memory: memory}
+}
+
 func readQueue(o, server pbsproto.Object, site *request.Site) *sched.Queue {
 	q := &sched.Queue{
 		Name: o.Name, Stopped: !truth(o.Get("started")), Priority: number(o.Get("Priority")),

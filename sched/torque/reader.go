@@ -202,7 +202,7 @@ func (r *Reader) readQueues(ctx context.Context) error {
 	defaults := map[string]request.Defaults{}
 	for _, q := range queues {
 		of := func(resource string) string { return inheritedDefault(q, r.server, resource) }
-		if d := (request.Defaults{Nodes: of("nodes"), CPUs: of("ncpus"), Gres: of("gres")}); d != (request.Defaults{}) {
+		if d := (request.Defaults{Nodes: of("nodes"), CPUs: of("ncpus"), Gres: of("gres"), Most: readMaximums(q, r.server)}); d != (request.Defaults{}) {
 			defaults[q.Name] = d
 		}
 	}

@@ -22,6 +22,7 @@ func (p *parser) extensions(text string) {
 		key = strings.ToLower(strings.TrimSpace(key))
 		p.read(key, "x=", item, func(string) error {
 			if slices.Contains([]string{"procs", "ncpus", "pmem", "arch", "opsys"}, key) {
+				p.sizeUncounted = p.sizeUncounted || key == "procs" || key == "ncpus"
 				return p.resource(key, value)
 			}
 			return p.keyword(key, value)

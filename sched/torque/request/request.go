@@ -29,7 +29,10 @@ type Spec struct {
 
 // Defaults are the queue's or the server's values for nodes=, ncpus= and gres=.
 // A server may add them even to a job that gives its size in another way.
-type Defaults struct{ Nodes, CPUs, Gres string }
+type Defaults struct {
+	Nodes, CPUs, Gres string
+	Most              Maximums
+}
 
 // Site is what the meaning of a request depends on. Without Hosts, only the
 // first word of a part of nodes= can be a host, and arch and opsys match any node.
@@ -102,6 +105,7 @@ func parse(spec Spec, site *Site) *parser {
 		p.fail("nodes", err)
 		p.Request.Parts = []sched.Part{oneCore}
 	}
+	p.fail("resources_max", p.checkMaximums())
 	if site.HasCgroups() && p.err == nil {
 		p.fail("nodes", p.coverServerParts(theirs, fixed))
 	}
@@ -197,6 +201,7 @@ var oneCore = sched.Part{Tasks: 1, Task: sched.Resources{Cores: 1}}
 
 // parser gathers a request's resources, which mean something only all together.
 type parser struct {
+	sizeUncounted bool // some of its size comes from words that the server does not count
 	Parsed
 	site     *Site
 	defaults Defaults

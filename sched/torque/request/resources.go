@@ -113,8 +113,10 @@ func (p *parser) keyword(key, value string) (err error) {
 	case "depend":
 		return p.depend(value)
 	case "select":
+		p.sizeUncounted = true
 		return p.selectChunks(value)
 	case "size", "ttc", "trl":
+		p.sizeUncounted = true
 		return p.taskCount(value)
 	case "mfeature":
 		return addAll(&p.first.properties, value)
