@@ -291,3 +291,30 @@ func TestAForgedEndGivesWayToTheServersOfARunNeverShown(t *testing.T) {
 	s.reaches(id, "C")
 	s.used(600)
 }
+
+func TestAForgedStartWipesNoJobsTotal(t *testing.T) {
+	s := newSite(t, node("n1", 8))
+	s.options.Monitor = true
+	s.up()
+	id := s.submitJob(pbssim.Job{User: "carol", Resources: "nodes=1"})
+	run := func(length time.Duration) {
+		must(t, s.sim.Run(id, "n1:ppn=1"))
+		s.cycle()
+		s.pass(length)
+	}
+	run(100 * time.Second)
+	must(t, s.sim.Rerun(id))
+	s.cycle()
+	s.pass(time.Minute)
+	s.runByHand(flawless(s, "2.head", madeUp("S", id, "carol", "n1/0", s.now(), s.now())), 0, true)
+	s.cycle()
+	s.pass(time.Minute)
+	run(50 * time.Second)
+	must(t, s.sim.End(id, 0))
+	s.cycle()
+	s.used(150)
+	runs, err := s.Finished(t.Context(), id)
+	if err != nil || len(runs) != 1 || runs[0].Used.CoreSeconds != 150 {
+		t.Errorf("the job ran for 150 s in all, and its record is %+v (%v)", runs[0].Used, err)
+	}
+}

@@ -195,6 +195,12 @@ func (m *Meter) hintedRun(job *sched.Job, started sched.Time, hint store.Hint, l
 	default:
 		r = m.newRun(job, started)
 		r.Unconfirmed = true
+		// A forged time of submission would pass the run off as a new job's, and wipe this job's total.
+		if shown != nil {
+			r.Job.Submitted = shown.Submitted
+		} else if hint.Live && last != nil {
+			r.Job.Submitted = last.Job.Submitted
+		}
 	}
 	if r != nil {
 		m.follow(last, r)
