@@ -30,7 +30,8 @@ func (j *JobInfo) sharedFootprint(nodes int64) footprint {
 	return footprint{cores: j.Total.Cores, gpus: j.Total.GPUs, memory: int64(j.Total.Memory), nodes: nodes}
 }
 
-// mayBeAlone reports whether the job's footprint depends on which nodes it gets.
+// mayBeAlone reports whether the job may have nodes, or whole units of them, to itself.
+// Its footprint then depends on which nodes it gets.
 func (x *NodeIndex) mayBeAlone(j *JobInfo) bool {
 	return j.access == sched.Exclusive || x.anyExclusive || j.largestUnit != ""
 }

@@ -17,6 +17,7 @@ type JobInfo struct {
 	Length sched.Duration  // for which it is planned
 	Total  sched.Resources // that it asks for, or holds once it has started
 	Limits []Limit
+	pool   *NodePool // its class's, kept here because every cycle reads it for every job
 
 	// Refused says why a waiting job cannot start, whatever else is running.
 	Refused      sched.Reason
@@ -59,6 +60,7 @@ func (c *Classifier) Classify(job *sched.Job) JobInfo {
 		return j
 	}
 	j.class = c.requestClassOf(&j, parts, order)
+	j.pool = j.class.pool
 	if j.Refused = j.class.verdict; j.Refused.Cause == sched.Impossible {
 		return j
 	}
@@ -112,12 +114,7 @@ func (j *JobInfo) From(start sched.Time) sched.Window {
 
 // Pool returns the nodes that a waiting job competes for. It is nil if the job was
 // refused before any node was looked at, and then it cannot be searched for.
-func (j *JobInfo) Pool() *NodePool {
-	if j.class == nil {
-		return nil
-	}
-	return j.class.pool
-}
+func (j *JobInfo) Pool() *NodePool { return j.pool }
 
 // exclusivityOn returns how much of a node's exclusivity the job takes.
 func (j *JobInfo) exclusivityOn(n *node) int64 {
