@@ -3,6 +3,7 @@ package daemon
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -148,6 +149,30 @@ func TestRealSickGPUCostsOnlyItself(t *testing.T) {
 		users, _, err := l.d.Usage(t.Context(), sched.User, sched.Window{End: sched.Never})
 		if err != nil || len(users) != 1 {
 			t.Errorf("usage is %+v, %v; want only alice's", users, err)
+		}
+	})
+}
+
+// The jobs wait before lanai starts, so they race the placeholder through a slow prologue.
+func TestRealSickGPUOnASlowNode(t *testing.T) {
+	eachGPULab(t, func(t *testing.T, l gpuLab) {
+		prologue := l.WriteFile(l.Home+"/mom_priv/prologue", "#!/bin/sh\nsleep 3\n")
+		must(t, os.Chmod(l.Path(prologue), 0o500))
+		l.sicken(0)
+		l.Eventually("the node reports it", func() bool { return strings.Contains(l.Run("pbsnodes"), "varattr=lanai") })
+		for range 4 {
+			l.Qsub("alice", "sed s/.*gpu// $PBS_GPUFILE >>$HOME/given; exec sleep 600", "-l", "nodes=1:gpus=1")
+		}
+		l.restart()
+		l.becomes("PJJJ")
+		var given []string
+		l.Eventually("three scripts run", func() bool {
+			text, _ := os.ReadFile(l.Path("/home/alice/given"))
+			given = strings.Fields(string(text))
+			return len(given) >= 3
+		})
+		if slices.Sort(given); strings.Join(given, "") != "123" {
+			t.Errorf("the jobs were given GPUs %v, want 1, 2 and 3", given)
 		}
 	})
 }
